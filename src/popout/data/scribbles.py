@@ -1,0 +1,159 @@
+"""Scribbles. Past this module, a scribble is uint8: 0 unlabelled, 1 object, 2 background."""
+
+import io
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from PIL import Image
+
+from popout.data.images import (
+    ImageLike,
+    Size,
+    channel_spread,
+    name_of,
+    open_image,
+    read_pixels,
+    require_same_shape,
+    resize_nearest,
+    size_of,
+    to_8_bit,
+)
+from popout.data.masks import read_mask
+from popout.runtime.errors import PopoutError
+
+UNLABELLED, OBJECT, BACKGROUND = 0, 1, 2
+COLOURS = np.array([(0, 0, 0), (255, 64, 64), (64, 128, 255)], np.uint8)
+_ADVICE = "save 0 for unlabelled, 1 for object and 2 for background, or red and blue on black"
+
+
+class Drawing(ABC):
+    """Strokes that are stored as something other than one image."""
+
+    path: Path
+
+    @abstractmethod
+    def draw(self) -> tuple[np.ndarray, str]:
+        """The scribble, and the name of the convention it was stored in."""
+
+
+ScribbleLike: TypeAlias = ImageLike | Drawing
+
+
+@dataclass(frozen=True)
+class StrokePair(Drawing):
+    """The NJU2K-S and NLPR-S layout: object strokes in one image and all strokes in another."""
+
+    path: Path
+    all_strokes: Path
+
+    def draw(self) -> tuple[np.ndarray, str]:
+        on_object, drawn = read_mask(self.path), read_mask(self.all_strokes)
+        if on_object.shape != drawn.shape:
+            raise PopoutError(f"{self.path}: differs in size from {self.all_strokes}")
+        return _classes(on_object, drawn), "object strokes in gt, all strokes in mask"
+
+
+def scribble_name(source: ScribbleLike) -> str:
+    return name_of(source.path if isinstance(source, Drawing) else source, "scribble")
+
+
+def read_scribble(source: ScribbleLike, photo: Size, size: Size) -> np.ndarray:
+    """The scribble of a photo of size `photo`, at `size`."""
+    scribble, _ = decode_scribble(source)
+    require_same_shape(size_of(scribble), photo, scribble_name(source))
+    return resize_scribble(scribble, size)
+
+
+def decode_scribble(source: ScribbleLike) -> tuple[np.ndarray, str]:
+    """The scribble at its stored size, and the name of the convention it was stored in."""
+    if isinstance(source, Drawing):
+        return source.draw()
+    name = scribble_name(source)
+    if isinstance(source, Image.Image) or (
+        isinstance(source, str | Path) and Path(source).suffix.lower() != ".npy"
+    ):
+        source = open_image(source)
+        if source.mode == "P" and _is_indexed(source):
+            return np.asarray(source), "palette indices 0/1/2"
+    pixels = read_pixels(source, "scribble")
+    if pixels.ndim == 3:
+        if pixels[..., :3].max() > 2 and channel_spread(pixels).any():
+            return _from_colours(to_8_bit(pixels, name), name), "coloured strokes"
+        pixels = pixels[..., :3].max(axis=2)
+    if getattr(source, "format", None) == "JPEG":
+        raise PopoutError(f"{name}: JPEG does not keep small values; save the scribble as PNG")
+    scribble = np.nan_to_num(pixels, nan=3).clip(0, 3).astype(np.uint8)
+    if scribble.max() > 2 or (scribble != pixels).any() or (pixels.dtype == bool and pixels.any()):
+        values = ", ".join(str(value) for value in np.unique(pixels)[:6])
+        raise PopoutError(
+            f"{name}: its values ({values}) could mean object or background; {_ADVICE}"
+        )
+    return scribble, "grey values 0/1/2"
+
+
+def _is_indexed(image: Image.Image) -> bool:
+    """False for a colour drawing that was merely saved with a palette, in whatever order."""
+    counts = image.histogram()
+    if any(counts[3:]):
+        return False
+    commonest = int(np.argmax(counts))
+    colour = (image.getpalette() or [])[3 * commonest : 3 * commonest + 3]
+    is_blank = not any(colour) or image.info.get("transparency") == commonest
+    return commonest == 0 or not is_blank
+
+
+def _from_colours(pixels: np.ndarray, name: str) -> np.ndarray:
+    red, green, blue = (pixels[..., channel] for channel in range(3))
+    strength = np.maximum(np.maximum(red, green), blue)
+    if pixels.shape[2] == 4:
+        strength = (strength * pixels[..., 3].astype(np.uint16) // 255).astype(np.uint8)
+    marked = strength >= 24
+    inks, strengths = pixels[marked][:, :3].astype(np.int16), strength[marked]
+    ordered, channel = np.sort(inks, axis=1), inks.argmax(axis=1)
+    pure = ordered[:, 1] <= 0.8 * ordered[:, 2]
+    solid = np.zeros(len(inks), bool)
+    for index in range(3):
+        # A soft edge counts from half of its pen's strength; a faint pen is compression noise.
+        mine = pure & (channel == index)
+        if (pen := int(strengths[mine].max(initial=0))) > 0.35 * strength.max():
+            solid |= mine & (strengths >= pen / 2)
+    counts = np.bincount(channel[solid], minlength=3)
+    if (~pure & (strengths >= 64)).sum() > 0.25 * counts.sum() or marked.mean() > 0.9:
+        raise PopoutError(f"{name}: has colours other than red, green and blue on black; {_ADVICE}")
+    if min(counts[:2]) > 0.02 * max(counts[:2]):
+        raise PopoutError(
+            f"{name}: has red and green strokes, and either could be the object; {_ADVICE}"
+        )
+    scribble = np.zeros(marked.shape, np.uint8)
+    scribble[marked] = np.where(channel == 2, BACKGROUND, OBJECT) * solid
+    return scribble
+
+
+def _classes(on_object: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+    return np.where(on_object, np.uint8(OBJECT), drawn * np.uint8(BACKGROUND))
+
+
+def resize_scribble(scribble: np.ndarray, size: Size) -> np.ndarray:
+    """Resizes without blending classes or losing a stroke. The object wins a shared pixel."""
+    if size_of(scribble) == size:
+        return scribble
+    resized = resize_nearest(scribble, size)
+    if size[0] < scribble.shape[0] or size[1] < scribble.shape[1]:
+        for kind in (BACKGROUND, OBJECT):
+            rows, columns = np.divmod(np.flatnonzero(scribble == kind), scribble.shape[1])
+            resized[
+                (2 * rows + 1) * size[0] // (2 * scribble.shape[0]),
+                (2 * columns + 1) * size[1] // (2 * scribble.shape[1]),
+            ] = kind
+    return resized
+
+
+def encode_scribble(scribble: np.ndarray) -> bytes:
+    """A palette PNG, which keeps the indices and still shows in a viewer."""
+    image, file = Image.fromarray(scribble), io.BytesIO()
+    image.putpalette(COLOURS.tobytes())
+    image.save(file, "PNG", compress_level=1)
+    return file.getvalue()

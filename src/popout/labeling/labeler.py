@@ -1,0 +1,115 @@
+"""Scribble in, dense label out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from popout.data.depth import DepthOptions, Intrinsics, Near
+from popout.data.images import ImageLike, resize, size_of
+from popout.data.scene import Scene, read_scene
+from popout.data.scribbles import OBJECT, UNLABELLED, ScribbleLike, resize_scribble, scribble_name
+from popout.labeling.paper import PaperConfig, label_by_paper
+from popout.labeling.sam import Sam, sam_folder
+from popout.labeling.strokes import StrokesConfig, label_by_strokes
+from popout.runtime.cache import digest
+from popout.runtime.errors import PopoutError
+from popout.runtime.settings import (
+    ConfigLike,
+    as_table,
+    given,
+    read_config,
+    require_choice,
+    updated,
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`run(sam, scene, scribble, config)` gives a map that is above 0 on the object, and a
+    confidence. Raise `version` when its results change, so that cached labels are made again."""
+
+    run: Callable[[Sam, Scene, np.ndarray, Any], tuple[np.ndarray, float]]
+    config: Any
+    keeps_strokes: bool
+    version: int = 1
+
+
+RECIPES = {
+    "strokes": Recipe(label_by_strokes, StrokesConfig(), keeps_strokes=True),
+    "paper": Recipe(label_by_paper, PaperConfig(), keeps_strokes=False),
+}
+
+
+@dataclass(frozen=True)
+class Label:
+    """`mask` is boolean at the photo's size. `confidence`, in 0..1, ranks labels for review."""
+
+    mask: np.ndarray
+    confidence: float
+
+
+class Labeler:
+    """Turns scribbles into masks. SAM is loaded when it is first needed.
+
+    Args:
+        recipe: "strokes" (the default) or "paper".
+        sam: a hub name or folder of SAM or SAM 2; each recipe has its own default.
+        config: a TOML file or mapping whose `label` table holds further settings.
+    """
+
+    def __init__(
+        self, recipe: str | None = None, sam: str | Path | None = None, config: ConfigLike = None
+    ) -> None:
+        settings = read_config(config)["label"] | given(recipe=recipe, sam=sam and str(sam))
+        self.recipe: str = settings.pop("recipe", "strokes")
+        require_choice(self.recipe, RECIPES, "recipe")
+        for name, other in RECIPES.items():
+            if foreign := settings.keys() & (
+                vars(other.config).keys() - vars(RECIPES[self.recipe].config).keys()
+            ):
+                raise PopoutError(f"label.{min(foreign)} is a setting of --recipe {name}")
+        self.config = updated(RECIPES[self.recipe].config, settings, "label")
+
+    def __call__(
+        self,
+        rgb: ImageLike,
+        scribble: ScribbleLike,
+        depth: ImageLike | None = None,
+        *,
+        depth_near: Near | None = None,
+        depth_scale: float | None = None,
+        intrinsics: Intrinsics | None = None,
+    ) -> Label:
+        """Each input is a path, a PIL image or an array. Scribbles are 1 on the object, 2 off it."""
+        scene = read_scene(rgb, depth, scribble, DepthOptions(depth_near, depth_scale, intrinsics))
+        return self.label_scene(scene, scribble_name(scribble))
+
+    def label_scene(self, scene: Scene, name: str = "the scribble") -> Label:
+        scribble, recipe = scene.scribble, RECIPES[self.recipe]
+        if scribble is None or not scribble.any():
+            raise PopoutError(f"{name}: has no strokes; draw on the object, or remove the image")
+        if not (on_object := scribble == OBJECT).any():
+            return Label(on_object, 1.0)
+        working = resize_scribble(scribble, size_of(scene.rgb))
+        evidence, confidence = recipe.run(self.sam, scene, working, self.config)
+        mask = resize(evidence.astype(np.float32, copy=False), scene.size) > 0
+        if recipe.keeps_strokes:
+            mask = on_object | (mask & (scribble == UNLABELLED))
+        return Label(mask, float(np.clip(confidence, 0, 1)))
+
+    @cached_property
+    def sam(self) -> Sam:
+        return Sam.from_pretrained(self.config.sam)
+
+    def settings(self) -> dict[str, Any]:
+        return {"recipe": self.recipe, **as_table(self.config)}
+
+    def fingerprint(self) -> str:
+        """Changes with the recipe, its settings and SAM's files."""
+        files = sorted(sam_folder(self.config.sam).glob("*.safetensors"))
+        weights = [(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        return digest(self.settings() | {"sam": weights}, RECIPES[self.recipe].version)

@@ -1,0 +1,87 @@
+"""The default recipe: one embedding, a few prompts a stroke, and the whole object preferred."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from popout.data.images import resize, size_of
+from popout.data.scene import Scene
+from popout.data.scribbles import BACKGROUND, OBJECT
+from popout.labeling.candidates import Candidates
+from popout.labeling.sam import Embedding, Sam
+from popout.labeling.stroke_geometry import even_points, farthest_points, split_strokes
+from popout.ops.crf import Kernel, dense_crf
+from popout.ops.hha import hha
+
+_MOST_STROKES = 16
+_GENEROSITY = 0.4  # added to a confident mask's logits: SAM cuts tighter than people do
+_FAINT = 1.5
+
+
+@dataclass(frozen=True)
+class StrokesConfig:
+    sam: str = "facebook/sam2.1-hiera-tiny"
+    snap_edges: bool = True
+
+
+def label_by_strokes(
+    sam: Sam, scene: Scene, scribble: np.ndarray, config: StrokesConfig
+) -> tuple[np.ndarray, float]:
+    embedding = sam.embed_once(scene.rgb)
+    others = split_strokes(scribble == BACKGROUND, _MOST_STROKES)
+    background = np.concatenate([np.zeros((0, 2), int), *others])
+    objects = []
+    for stroke in split_strokes(scribble == OBJECT, _MOST_STROKES):
+        objects.append(first := _follow(sam, embedding, stroke, background))
+        missed = ~first.covers(first.blend() + _GENEROSITY, stroke)
+        if max(4, 0.05 * len(stroke)) < missed.sum() < len(stroke):  # it crosses another object
+            objects.append(_follow(sam, embedding, stroke[missed], background))
+    confidences = [candidates.confidence() for candidates in objects]
+    blends = np.array(
+        [c.blend() + _GENEROSITY * sure for c, sure in zip(objects, confidences, strict=True)]
+    )
+    areas = np.count_nonzero(blends > 0, axis=(1, 2)) + 1
+    logits = resize(-_without_specks(-_without_specks(blends.max(axis=0))), size_of(scribble))
+    if config.snap_edges:
+        logits = _snap_edges(logits, scene)
+    return logits, float(np.average(confidences, weights=areas))
+
+
+def _follow(
+    sam: Sam, embedding: Embedding, stroke: np.ndarray, background: np.ndarray
+) -> Candidates:
+    candidates = Candidates(sam, embedding, stroke, background)
+    candidates.ask(farthest_points(stroke, 4))
+    candidates.ask(even_points(stroke, 8))
+    # Background points make SAM 2 timid, so they only go where a mask contradicts a stroke.
+    widest = np.array([candidates.blend(), *candidates.logits[1::4]])
+    leaked = background[candidates.covers(widest, background).any(axis=0)]
+    if len(leaked) > 2:
+        candidates.ask(even_points(stroke, 4), even_points(leaked, 2))
+        candidates.ask(farthest_points(stroke, 6), even_points(leaked, 4))
+    # A box tells SAM how large the object is, which points leave open.
+    if (box := candidates.box()) is not None:
+        candidates.ask(even_points(stroke, 4), box=box)
+    return candidates
+
+
+def _without_specks(logits: np.ndarray) -> np.ndarray:
+    """Drops islands that are faint throughout. Where SAM is unsure it leaves a chequered fog."""
+    count, owner = cv2.connectedComponents((logits > 0).view(np.uint8), connectivity=4)
+    kept = np.bincount(owner[logits > min(_FAINT, logits.max() / 2)], minlength=count) > 0
+    return np.where(kept[owner], logits, -np.abs(logits))
+
+
+def _snap_edges(logits: np.ndarray, scene: Scene) -> np.ndarray:
+    """Moves the edge from SAM's coarse grid to the photo's and the depth map's own edges."""
+    x, y, width, height = cv2.boundingRect((logits > 0).view(np.uint8))
+    if width == 0:
+        return logits
+    near = np.s_[max(y - 20, 0) : y + height + 20, max(x - 20, 0) : x + width + 20]
+    kernels = [Kernel(1, 1), Kernel(3, 10, scene.rgb[near], 12)]
+    if scene.depth is not None:
+        kernels.append(Kernel(2, 10, hha(scene.depth.metres, scene.depth.camera)[near], 8))
+    snapped = np.full_like(logits, -0.5)
+    snapped[near] = dense_crf(logits[near], kernels, 3) - 0.5
+    return snapped

@@ -1,0 +1,93 @@
+"""What the trainer and the detector know about a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from popout.data.images import resize, resize_nearest
+from popout.models.backbones import Backbone
+from popout.runtime.settings import bounded
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """Backbones are `timm` names; without a `depth_backbone`, depth gets a copy of `backbone`.
+
+    `tuned_blocks` freezes a ViT except for that many blocks at its end.
+    """
+
+    backbone: str = "pvt_v2_b4"
+    depth_backbone: str | None = None
+    size: int = bounded(352, 32, 2048)
+    tuned_blocks: int | None = bounded(None, 0)
+
+
+class Inputs(NamedTuple):
+    """`rgb` [B, 3, S, S] and `depth` [B, 1, S, S] come from `input_planes`.
+
+    `frozen` may hold what `rgb_backbone.frozen_features` gave for this `rgb`.
+    """
+
+    rgb: Tensor
+    depth: Tensor
+    frozen: Tensor | None = None
+
+
+class Targets(NamedTuple):
+    """`label` [B, 1, S, S] in 0..1, `scribble` [B, 1, S, S] of 0, 1 and 2, and `weight` [B]."""
+
+    label: Tensor
+    scribble: Tensor
+    weight: Tensor
+
+
+def input_planes(rgb: np.ndarray, nearness: np.ndarray | None, size: int) -> tuple[Tensor, Tensor]:
+    """A uint8 photo in -1..1, and nearness in 0.25..1 with 0 wherever depth is unknown."""
+    colour = torch.tensor(resize(rgb, (size, size))).permute(2, 0, 1) / 127.5 - 1
+    if nearness is None:
+        return colour, torch.zeros(1, size, size)
+    depth = torch.tensor(resize_nearest(nearness, (size, size)))
+    return colour, (0.25 + 0.75 * depth[None]).nan_to_num(0)
+
+
+class SaliencyModel(nn.Module, ABC):
+    """Two backbones, a loss and a prediction."""
+
+    def __init__(
+        self,
+        config: ModelConfig,
+        pretrained: bool,
+        strides: Sequence[int],
+        widths: Sequence[int],
+        dilated: bool = False,
+    ) -> None:
+        super().__init__()
+        self.config = config
+        backbone = partial(
+            Backbone,
+            size=config.size,
+            strides=strides,
+            widths=widths,
+            pretrained=pretrained,
+            dilated=dilated,
+        )
+        self.rgb_backbone = backbone(config.backbone, 3, tuned_blocks=config.tuned_blocks)
+        self.depth_backbone = backbone(config.depth_backbone or config.backbone, 1)
+
+    def forward(self, inputs: Inputs, targets: Targets) -> Tensor:
+        """The loss. Wrappers for precision and for several processes only see `forward`."""
+        return (self.loss(inputs, targets) * targets.weight).mean()
+
+    @abstractmethod
+    def loss(self, inputs: Inputs, targets: Targets) -> Tensor:
+        """Each image's loss, [B]."""
+
+    @abstractmethod
+    def predict(self, inputs: Inputs, seeds: Sequence[int]) -> Tensor:
+        """Probabilities [B, 1, S, S]. Whatever is random follows from each image's seed."""

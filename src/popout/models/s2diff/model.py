@@ -1,0 +1,74 @@
+"""S²Diff: a conditional diffusion model of the saliency map (section IV)."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from popout.models.backbones import Backbone
+from popout.models.base import Inputs, SaliencyModel, Targets
+from popout.models.losses import saliency_loss
+from popout.models.pretrained import LIGHT
+from popout.models.s2diff import diffusion
+from popout.models.s2diff.ccgm import Ccgm
+from popout.models.s2diff.config import S2DiffConfig
+from popout.models.s2diff.denoiser import Decoder, NoiseEncoder, upsampling_widths
+
+
+class S2Diff(SaliencyModel):
+    config: S2DiffConfig
+
+    def __init__(self, config: S2DiffConfig, pretrained: bool) -> None:
+        super().__init__(config, pretrained, config.strides, config.widths)
+        self.backbone_sees_mask = config.diffusion and config.mask_in_backbone
+        if self.backbone_sees_mask:
+            self.rgb_backbone.add_input_channel()
+        self.ccgms = nn.ModuleList(
+            Ccgm(
+                sizes,
+                fft=config.ccgm and config.ccgm_fft,
+                intra=config.ccgm and config.ccgm_intra,
+                inter=config.ccgm and config.ccgm_inter,
+            )
+            for sizes in config.scan_sizes()
+        )
+        self.detail = None
+        if config.detail_width and (widths := upsampling_widths(config)):
+            strides = [2 << index for index in range(len(widths))]
+            self.detail = Backbone(LIGHT, 3, config.size, strides, widths, pretrained=False)
+        self.encoder = NoiseEncoder(config) if config.diffusion else None
+        self.decoder = Decoder(config)
+
+    def loss(self, inputs: Inputs, targets: Targets) -> Tensor:
+        draws = torch.rand(2, len(inputs.rgb), device=inputs.rgb.device)
+        time = torch.where(draws[0] < self.config.pure_noise_share, 1.0, draws[1])
+        level = diffusion.log_snr(time.double(), self.config.size).float()
+        # Given the label itself, the network would learn to copy its input.
+        damaged = diffusion.damage(targets.label, self.config.damage)
+        noisy = diffusion.add_noise(2 * damaged - 1, level)
+        return saliency_loss(self.denoiser(inputs)(noisy, level), targets)
+
+    def predict(self, inputs: Inputs, seeds: Sequence[int]) -> Tensor:
+        steps = self.config.steps if self.config.diffusion else 1
+        return diffusion.sample(
+            self.denoiser(inputs), self.config.size, steps, seeds, inputs.rgb.device
+        )
+
+    def denoiser(self, inputs: Inputs) -> Callable[[Tensor, Tensor], Tensor]:
+        """A function from a noisy mask and its log-SNR to logits. What it can, it computes once."""
+        depth = self.depth_backbone(inputs.depth)
+        detail = self.detail(inputs.rgb) if self.detail is not None else []
+
+        def conditions(image: Tensor) -> list[Tensor]:
+            rgb = self.rgb_backbone(image, inputs.frozen)
+            return [ccgm(r, d) for ccgm, r, d in zip(self.ccgms, rgb, depth, strict=True)]
+
+        fixed = None if self.backbone_sees_mask else conditions(inputs.rgb)
+
+        def denoise(noisy: Tensor, level: Tensor) -> Tensor:
+            levels = fixed or conditions(torch.cat([inputs.rgb, noisy], dim=1))
+            if self.encoder is not None:
+                levels = self.encoder(noisy, level, levels)
+            return self.decoder([*detail, *levels])
+
+        return denoise

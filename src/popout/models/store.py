@@ -1,0 +1,115 @@
+"""Saving and loading models: a folder with `config.json` and `model.safetensors`."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from popout.models.base import SaliencyModel
+from popout.models.registry import MODELS
+from popout.runtime.errors import PopoutError, first_line
+from popout.runtime.files import replacing, write_json
+from popout.runtime.hub import model_folder
+from popout.runtime.settings import require_choice, updated
+
+FORMAT_VERSION = 1
+SHIPPED = Path(__file__).parent / "shipped"
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """A saved model's description, which is cheap to read."""
+
+    folder: Path
+    kind: str
+    settings: dict[str, Any]
+
+    def load(self, changes: Mapping[str, Any] | None = None) -> SaliencyModel:
+        """Builds it, with `changes` to settings that the weights do not depend on."""
+        kind, path = MODELS[self.kind], self.folder / "model.safetensors"
+        model = kind.build(
+            updated(kind.config, {**self.settings, **(changes or {})}, "model"), False
+        )
+        load_weights(model, read_tensors(path)[0], path)
+        return model
+
+
+def find_model(name: str | Path | None) -> StoredModel:
+    """A run folder or a hub name. None or "shipped" is the model that comes with the package."""
+    if name is None or (name == "shipped" and not Path(name).exists()):
+        name = SHIPPED
+    folder = model_folder(name, "give a folder that popout train wrote")
+    path = folder / "config.json"
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format_version"] > FORMAT_VERSION:
+            raise PopoutError(
+                f"{path}: has format version {stored['format_version']}, newer than this popout "
+                f"reads ({FORMAT_VERSION}); upgrade popout"
+            )
+        require_choice(stored["model"], MODELS, f"model in {path}")
+        return StoredModel(folder, stored["model"], dict(stored["settings"]))
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise PopoutError(
+            f"{path}: does not describe a popout model ({first_line(error)})"
+        ) from error
+
+
+def save_model(model: SaliencyModel, kind: str, folder: Path, *, half: bool = False) -> None:
+    weights = own_weights(model)
+    if half:
+        weights = {name: w.half() if w.is_floating_point() else w for name, w in weights.items()}
+    description = {
+        "format_version": FORMAT_VERSION,
+        "model": kind,
+        "settings": asdict(model.config),
+    }
+    write_tensors(folder / "model.safetensors", weights)
+    write_json(folder / "config.json", description)
+
+
+def own_weights(model: SaliencyModel) -> dict[str, Tensor]:
+    """All of the state but a frozen backbone's, which is fetched again on loading."""
+    frozen = {name for name, weight in model.named_parameters() if not weight.requires_grad}
+    return {name: value for name, value in model.state_dict().items() if name not in frozen}
+
+
+def load_weights(model: SaliencyModel, weights: Mapping[str, Tensor], source: Path) -> None:
+    wanted = own_weights(model)
+    for name in sorted(wanted.keys() | weights.keys()):
+        if name not in wanted or name not in weights or wanted[name].shape != weights[name].shape:
+            raise PopoutError(f"{source}: does not fit these model settings, from {name} on")
+    model.load_state_dict(weights, strict=False)
+
+
+def write_tensors(
+    path: Path, tensors: Mapping[str, Tensor], notes: dict[str, str] | None = None
+) -> None:
+    """Refuses values that are not finite, so they never take the place of a good file."""
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    for name, tensor in plain.items():
+        if not torch.isfinite(tensor).all():
+            raise PopoutError(f"{path}: was left as it is, because {name} is no longer finite")
+    with replacing(path) as draft:
+        try:
+            draft.touch()
+            usual = draft.stat().st_mode
+            save_file(plain, draft, notes)
+            draft.chmod(usual)  # safetensors leaves a file that only its owner can read
+        except SafetensorError as error:
+            raise OSError(first_line(error)) from error
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    try:
+        with safe_open(path, "pt") as file:
+            names = file.keys()
+            return {name: file.get_tensor(name) for name in names}, file.metadata() or {}
+    except (OSError, SafetensorError) as error:
+        raise PopoutError(f"{path}: is truncated or unreadable ({first_line(error)})") from error

@@ -1,0 +1,56 @@
+"""What the detector finds in one photo."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from popout.data.pictures import with_mask
+
+
+class Box(NamedTuple):
+    """In pixels. `right` and `bottom` are one past the object, as Pillow's `crop` takes them."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """`photo` is the upright uint8 photo [H, W, 3], and `saliency` [H, W] is 255 x probability."""
+
+    photo: np.ndarray
+    saliency: np.ndarray
+
+    @property
+    def probability(self) -> np.ndarray:
+        """float32 [H, W] in 0..1."""
+        return self.saliency / np.float32(255)
+
+    @property
+    def mask(self) -> np.ndarray:
+        """Boolean [H, W]."""
+        return self.saliency > 128
+
+    @property
+    def box(self) -> Box | None:
+        """Around all of the mask; None if it is empty."""
+        x, y, width, height = cv2.boundingRect(self.mask.view(np.uint8))
+        return Box(x, y, x + width, y + height) if width else None
+
+    @property
+    def cutout(self) -> Image.Image:
+        """RGBA. What is fully transparent is also erased, so the background cannot be recovered."""
+        opacity = cv2.LUT(
+            self.saliency, np.interp(np.arange(256), (64, 192), (0, 255)).astype(np.uint8)
+        )
+        return Image.fromarray(np.dstack([self.photo * (opacity > 0)[..., None], opacity]))
+
+    @property
+    def overlay(self) -> Image.Image:
+        """The photo with its background dimmed and the object outlined."""
+        return Image.fromarray(with_mask(self.photo, self.saliency))

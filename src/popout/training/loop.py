@@ -1,0 +1,138 @@
+"""The training loop."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import torch
+from accelerate import Accelerator
+
+from popout.models.base import SaliencyModel
+from popout.models.store import save_model
+from popout.runtime.cache import seed_from
+from popout.runtime.device import autocast
+from popout.runtime.errors import PopoutError
+from popout.runtime.jobs import cores, in_threads
+from popout.runtime.progress import progress, say
+from popout.training.batches import Batch, Batches, FrozenFeatures
+from popout.training.config import TrainConfig
+from popout.training.examples import Example
+from popout.training.report import write_report
+from popout.training.run_folder import History, RunFolder
+from popout.training.validation import validate
+
+_CHECKPOINT_SECONDS = 120
+
+
+@dataclass
+class Trainer:
+    accelerator: Accelerator
+    model: SaliencyModel
+    kind: str
+    config: TrainConfig
+    run: RunFolder
+    origin: str
+
+    def __post_init__(self) -> None:
+        self.device = self.accelerator.device
+        self.model.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.optimizer = self._optimizer()
+        self.history = self.run.restore(self.model, self.optimizer, self.origin)
+        self.frozen = FrozenFeatures(self.model.rgb_backbone, self.run.scratch / "features")
+        self.parallel = self.accelerator.prepare_model(self.model)
+
+    def fit(self, examples: list[Example], held_out: list[Example]) -> History:
+        accelerator, config, history = self.accelerator, self.config, self.history
+        batches = Batches(
+            examples,
+            config,
+            self.model.config.size,
+            accelerator.process_index,
+            accelerator.num_processes,
+        )
+        total = config.total_steps(batches.per_epoch)
+        reviews = {
+            math.ceil(total * (i + 1) / config.validations) for i in range(config.validations)
+        }
+        if history.step:
+            say(
+                f"{self.run.path}: {'already finished' if history.step == total else 'resuming'} at step {history.step}"
+            )
+        accelerator.wait_for_everyone()  # nobody may save before everybody has restored
+        if history.step == 0 and accelerator.is_main_process:
+            self._checkpoint()
+        saved = time.monotonic()
+        loaders = 1 if self.device.type == "cpu" else min(cores(), 8)
+        with progress("Training", total, history.step) as advance:
+            for batch in in_threads(batches.__getitem__, range(history.step, total), loaders):
+                history.losses.append(self._step(batch, total))
+                recent = history.losses[-20:]
+                advance(f"loss {sum(recent) / len(recent):.3f}")
+                if not accelerator.is_main_process:
+                    continue
+                if history.step in reviews:
+                    self._review(held_out, total)
+                if history.step in reviews or time.monotonic() - saved > _CHECKPOINT_SECONDS:
+                    self._checkpoint()
+                    saved = time.monotonic()
+        accelerator.wait_for_everyone()
+        return history
+
+    def _optimizer(self) -> torch.optim.Optimizer:
+        """AdamW. Weights that start from a backbone's may learn slower, and only matrices decay."""
+        backbones = self.model.rgb_backbone, self.model.depth_backbone
+        inherited = {weight for backbone in backbones for weight in backbone.timm_parameters()}
+        groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
+        for name, weight in self.model.named_parameters():
+            if weight.requires_grad:
+                share = (
+                    self.config.backbone_share
+                    if weight in inherited and self.config.pretrained
+                    else 1.0
+                )
+                decays = name.endswith("weight") and weight.ndim > 1
+                groups.setdefault((share, self.config.weight_decay * decays), []).append(weight)
+        return torch.optim.AdamW(
+            [
+                {"params": w, "share": share, "weight_decay": decay}
+                for (share, decay), w in groups.items()
+            ],
+            fused=True,
+        )
+
+    def _step(self, batch: Batch, total: int) -> float:
+        step, config = self.history.step, self.config
+        torch.manual_seed(seed_from(config.seed, step, self.accelerator.process_index))
+        for group in self.optimizer.param_groups:
+            group["lr"] = config.learning_rate * group["share"] * config.rate_factor(step, total)
+        inputs, targets = batch.to(self.device)
+        with autocast(self.device):
+            loss = self.parallel(
+                inputs._replace(frozen=self.frozen(inputs.rgb, batch.views)), targets
+            )
+        self.accelerator.backward(loss)
+        norm = torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
+        value = float(self.accelerator.reduce(loss.detach(), "mean"))
+        if not math.isfinite(value + float(norm)):
+            raise PopoutError(
+                f"{self.run.path}: the loss is not finite at step {step + 1}, and the last good "
+                "checkpoint is kept; start again with a lower train.learning_rate"
+            )
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        return round(value, 5)
+
+    def _review(self, held_out: list[Example], total: int) -> None:
+        """Validates, and keeps the model if it is the best so far or there is no hold-out."""
+        history, pictures = self.history, []
+        if held_out:
+            with autocast(self.device):
+                scores, pictures = validate(self.model, held_out, self.frozen, self.device)
+            history.validations.append({"step": history.step, **scores})
+            say(f"Step {history.step}: hold-out S {scores['s']:.3f}, MAE {scores['mae']:.3f}")
+        if history.best is None or history.best["step"] == history.step:
+            save_model(self.model, self.kind, self.run.path)
+        write_report(self.run.path, history, total, pictures)
+
+    def _checkpoint(self) -> None:
+        self.run.save(self.model, self.optimizer, self.history, self.origin)

@@ -1,0 +1,95 @@
+"""Deciding where a run's dense labels come from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from popout.data.dataset import DataSet, Sample, attach_masks, named_maps, open_dataset
+from popout.data.depth import DepthOptions
+from popout.data.layout import find_layout
+from popout.data.scene import Scene
+from popout.labeling.cached import CachedLabeler
+from popout.labeling.confidences import read_confidences
+from popout.labeling.labeler import Label, Labeler
+from popout.runtime.errors import PopoutError
+
+
+@dataclass(frozen=True)
+class Supervision:
+    """`settings` are the labeller's, if it is used."""
+
+    kind: str
+    description: str
+    sets: list[DataSet]
+    label: Callable[[Sample, Scene], Label]
+    settings: dict[str, Any]
+
+
+def choose_supervision(
+    paths: Sequence[str | Path],
+    asked: str | None,
+    labels: Path | None,
+    labeler: Labeler,
+    options: DepthOptions,
+) -> Supervision:
+    if asked == "mask" and labels:
+        raise PopoutError("--labels stands in for the labeller; drop it or --supervision mask")
+    sets = [
+        open_dataset(p, ["depth"] if asked == "mask" else ["depth", "scribble"], options)
+        for p in paths
+    ]
+    if labels:
+        return _from_folder(sets, labels)
+    if (asked or _guess(sets)) == "scribble":
+        description = (
+            f"scribbles, labelled by the {labeler.recipe} recipe with {labeler.config.sam}"
+        )
+        return Supervision(
+            "scribble", description, sets, CachedLabeler(labeler), labeler.settings()
+        )
+    for data in sets:
+        attach_masks(data, find_layout(data.root))
+    return Supervision(
+        "mask",
+        "dense masks",
+        sets,
+        lambda sample, scene: Label(sample.read_mask(scene.size), 1.0),
+        {},
+    )
+
+
+def _guess(sets: list[DataSet]) -> str:
+    drawn = [bool(sample.scribbles) for data in sets for sample in data.samples]
+    if all(drawn):
+        return "scribble"
+    has_masks = any(find_layout(data.root).mask_candidates for data in sets)
+    if any(drawn) and has_masks:
+        raise PopoutError(
+            f"{sets[0].root}: {sum(drawn)} of {len(drawn)} images have scribbles, and there are "
+            "masks too; choose with --supervision scribble or --supervision mask"
+        )
+    if not any(drawn) and not has_masks:
+        raise PopoutError(
+            f"{sets[0].root}: has no scribbles or masks; draw some with popout annotate"
+        )
+    return "mask" if has_masks else "scribble"
+
+
+def _from_folder(sets: list[DataSet], folder: Path) -> Supervision:
+    owners: dict[str, Path] = {}
+    for data in sets:
+        data.attach("masks", named_maps(folder), report=False)
+        for sample in data.samples:
+            if owners.setdefault(sample.stem, data.root) != data.root:
+                raise PopoutError(
+                    f"{sample.photo}: {owners[sample.stem]} has this name too, so one --labels folder cannot serve both"
+                )
+    confidences = read_confidences(folder)
+
+    def label(sample: Sample, scene: Scene) -> Label:
+        if not sample.masks:
+            raise PopoutError(f"{sample.photo}: has no label in {folder}")
+        return Label(sample.read_mask(scene.size), confidences.get(sample.stem, 1.0))
+
+    return Supervision("scribble", f"scribbles, with the labels in {folder}", sets, label, {})
