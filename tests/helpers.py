@@ -1,6 +1,8 @@
 """Small generated scenes, and the optional folder of research data."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2
@@ -10,6 +12,23 @@ from PIL import Image
 
 RESEARCH_DATA = Path(os.environ.get("POPOUT_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
 needs_research_data = pytest.mark.skipif(not RESEARCH_DATA.is_dir(), reason="no research data")
+
+# A whole S²Diff that trains in a second and downloads nothing.
+SMALL = {
+    "model": {"name": "s2diff", "backbone": "light", "size": 32, "widths": [8, 16], "steps": 3},
+    "train": {"supervision": "mask", "learning_rate": 0.01, "batch_size": 4, "validations": 2},
+}
+COMMAND = [sys.executable, "-m", "popout"]
+
+
+def small(**tables):
+    return {name: SMALL.get(name, {}) | tables.get(name, {}) for name in {*SMALL, *tables}}
+
+
+def run(*arguments, command=COMMAND, **options):
+    return subprocess.run(
+        [*command, *map(str, arguments)], capture_output=True, text=True, **options
+    )
 
 
 def disc_scene(seed=0, size=(60, 80)):

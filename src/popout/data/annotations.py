@@ -45,7 +45,7 @@ class _Canvas:
             draw.polygon(xy, ink)
         else:
             raise PopoutError(
-                f"{self.path}: has a {kind}, which is no stroke; use lines, points, polygons or masks"
+                f"{self.path}: has a {kind}, which is no stroke; use lines, points or masks"
             )
 
     def patch(self, label: str, mask: np.ndarray, left: Any = 0, top: Any = 0) -> None:

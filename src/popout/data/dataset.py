@@ -191,5 +191,6 @@ def settle_depth(data: DataSet) -> None:
     else:
         near, agreeing = decide_near(relative)
         data.depth_options = replace(data.depth_options, guessed_near=near)
-        note += f"; near is {near} ({agreeing} of {len(relative)} maps say so; --depth-near overrides this)"
+        votes = f"{agreeing} of {len(relative)} maps say so"
+        note += f"; near is {near} ({votes}; --depth-near overrides this)"
     data.notes.append(note)

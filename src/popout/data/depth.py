@@ -119,12 +119,16 @@ def _zeros_are_holes(values: np.ndarray, top: float) -> bool:
     zero = values == 0
     if not 0 < zero.mean() < 0.5 or len(np.unique(values[::4, ::4])) < 8:
         return False
+    x, y, width, height = cv2.boundingRect(zero.view(np.uint8))
+    is_inland = min(x, y) > 0 and x + width < zero.shape[1] and y + height < zero.shape[0]
+    if is_inland and zero.mean() > 0.03 and cv2.connectedComponents(zero.view(np.uint8))[0] == 2:
+        return False  # one large, solid shape is a flat object; sensors leave many holes
     rim = values[cv2.dilate(zero.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~zero]
     return bool((rim > top / 16).mean() > 0.75)
 
 
 def bright_evidence(values: np.ndarray) -> float:
-    """Above 0 if high values look near: the ground comes closer and the subject is in the middle."""
+    """Above 0 if high values look near: the ground and the middle are nearer than the top."""
     small = resize_nearest(values, (48, 48))
     known = np.sort(small[np.isfinite(small)])
     if known.size == 0:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from popout.data.images import (
     ImageLike,
@@ -140,8 +140,12 @@ def resize_scribble(scribble: np.ndarray, size: Size) -> np.ndarray:
     """Resizes without blending classes or losing a stroke. The object wins a shared pixel."""
     if size_of(scribble) == size:
         return scribble
+    # Enlarging loses nothing, so any side that grows goes first.
+    scribble = resize_nearest(
+        scribble, (max(size[0], len(scribble)), max(size[1], scribble.shape[1]))
+    )
     resized = resize_nearest(scribble, size)
-    if size[0] < scribble.shape[0] or size[1] < scribble.shape[1]:
+    if size_of(scribble) != size:
         for kind in (BACKGROUND, OBJECT):
             rows, columns = np.divmod(np.flatnonzero(scribble == kind), scribble.shape[1])
             resized[
@@ -155,5 +159,12 @@ def encode_scribble(scribble: np.ndarray) -> bytes:
     """A palette PNG, which keeps the indices and still shows in a viewer."""
     image, file = Image.fromarray(scribble), io.BytesIO()
     image.putpalette(COLOURS.tobytes())
-    image.save(file, "PNG", compress_level=1)
+    notes = PngImagePlugin.PngInfo()
+    notes.add_text("Software", "popout")
+    image.save(file, "PNG", compress_level=1, pnginfo=notes)
     return file.getvalue()
+
+
+def is_encoded_by_popout(path: Path) -> bool:
+    with Image.open(path) as image:
+        return image.info.get("Software") == "popout"

@@ -99,9 +99,7 @@ def _cases(predictions: Path, masks: Path) -> list[Case]:
             "are missing); predict them, or remove their masks"
         )
     if found.unpaired:
-        say(
-            f"{found.unpaired[0]}: has no mask, so it is not scored ({len(found.unpaired)} such maps)"
-        )
+        say(f"{found.unpaired[0]}: has no mask and is not scored ({len(found.unpaired)} in all)")
     return [Case(found.partners[stem], files) for stem, files in truths.items()]
 
 

@@ -12,6 +12,7 @@ _LEAK, _LEAK_CAP, _FLOOD = 40.0, 0.2, 5.0  # share of the background strokes ins
 _LOG_AREA = 5.5
 _STABILITY = 12.0
 _BOXED = 1.5
+_FRAME, _FREE_FRAME = 40.0, 0.25  # without background strokes: share of the image's frame inside it
 
 
 def stability(logits: np.ndarray) -> np.ndarray:
@@ -39,10 +40,13 @@ class Candidates:
         prompt = Prompt(points, np.arange(len(points)) < len(on), box)
         logits = self._sam.decode_once(self._embedding, prompt).logits
         leak = self.covers(logits, self._background).sum(axis=1) / max(len(self._background), 1)
+        frame = np.concatenate([logits[:, [0, -1]], logits.mT[:, [0, -1]]], axis=1) > 0
+        spill = 0 if len(self._background) else np.maximum(frame.mean(axis=(1, 2)) - _FREE_FRAME, 0)
         self._merits.extend(
             _COVERAGE * self.covers(logits, self._stroke).mean(axis=1)
             - _LEAK * np.minimum(leak, _LEAK_CAP)
             - _FLOOD * leak
+            - _FRAME * spill
             + _LOG_AREA * np.log((logits > 0).mean(axis=(1, 2)) + 1e-4)
             + _STABILITY * stability(logits)
             + _BOXED * (box is not None)

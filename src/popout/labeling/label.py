@@ -60,7 +60,7 @@ def label(
         confidences = dict(results)
         write_confidences(folder, confidences)
         shown = min(len(results), _REVIEWED)
-        summary = f"{len(results)} labels by the {labeler.recipe} recipe. Mend a wrong one by adding strokes."
+        summary = f"{len(results)} labels by the {labeler.recipe} recipe. To mend one, add strokes."
         gallery = Gallery(
             f"The {shown} least confident, worst first", _cards(dataset, confidences, folder)
         )

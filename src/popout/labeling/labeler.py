@@ -84,7 +84,7 @@ class Labeler:
         depth_scale: float | None = None,
         intrinsics: Intrinsics | None = None,
     ) -> Label:
-        """Each input is a path, a PIL image or an array. Scribbles are 1 on the object, 2 off it."""
+        """Each input is a path, a PIL image or an array. Strokes are 1 on the object, 2 off it."""
         scene = read_scene(rgb, depth, scribble, DepthOptions(depth_near, depth_scale, intrinsics))
         return self.label_scene(scene, scribble_name(scribble))
 

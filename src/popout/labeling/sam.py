@@ -28,7 +28,7 @@ _RECENT_IMAGES, _RECENT_PROMPTS = 3, 96
 
 @dataclass(frozen=True)
 class Embedding:
-    """An image as SAM sees it. `size` is the image's and `filled` its part of SAM's input (h, w)."""
+    """An image as SAM sees it. `size` is the image's (h, w), and `filled` its part of the input."""
 
     levels: list[Tensor]
     size: tuple[int, int]
@@ -142,16 +142,17 @@ class Sam:
         """Remembers the last few images, so that editing strokes costs only prompts."""
         key = digest(image)
         if known := self._recent.get(key):
+            _remember(self._recent, key, known, _RECENT_IMAGES)
             return known
         with self._embedding:
-            if key not in self._recent:
-                _remember(self._recent, key, self.embed([image])[0], _RECENT_IMAGES)
-            return self._recent[key]
+            embedding = self._recent.get(key) or self.embed([image])[0]
+            _remember(self._recent, key, embedding, _RECENT_IMAGES)
+            return embedding
 
     def decode_once(self, embedding: Embedding, prompt: Prompt) -> Masks:
         """Remembers recent prompts, so that adding a stroke does not pay for the others again."""
         key = digest(prompt.points, prompt.is_object, prompt.box)
-        masks = embedding.answers.pop(key, None) or self.decode(embedding, [prompt])[0]
+        masks = embedding.answers.get(key) or self.decode(embedding, [prompt])[0]
         _remember(embedding.answers, key, masks, _RECENT_PROMPTS)
         return masks
 
@@ -198,6 +199,7 @@ class Sam:
 
 
 def _remember(recent: dict[str, Any], key: str, value: Any, most: int) -> None:
+    recent.pop(key, None)
     recent[key] = value
     for old in list(recent)[:-most]:
         recent.pop(old, None)

@@ -35,7 +35,7 @@ def threaded(function: Callable[..., Any]) -> Any:
 
 
 def _share_threads_with_pytorch() -> None:
-    """Follows PyTorch's thread count. The two can share a pool, which Numba resizes as it starts."""
+    """Follows PyTorch's thread count. They can share a pool, which Numba resizes at first."""
     if torch := sys.modules.get("torch"):
         wanted = torch.get_num_threads()
         numba.set_num_threads(min(wanted, numba.config.NUMBA_NUM_THREADS))

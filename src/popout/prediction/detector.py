@@ -58,7 +58,7 @@ class Detector:
 
     def predict_scene(self, scene: Scene) -> Prediction:
         rgb, depth = input_planes(
-            scene.rgb, scene.depth and scene.depth.nearness(), self.model.config.size
+            scene.rgb, scene.depth.nearness() if scene.depth else None, self.model.config.size
         )
         seed = seed_from(scene.rgb[::4, ::4])
         with self._running, torch.inference_mode(), autocast(self.device):

@@ -37,6 +37,12 @@ class Prediction:
         return self.saliency > 128
 
     @property
+    def confidence(self) -> float:
+        """The share of what might be the object that surely is; 0 if nothing might be."""
+        sure, maybe = (int(np.count_nonzero(self.saliency > level)) for level in (230, 25))
+        return sure / max(maybe, 1)
+
+    @property
     def box(self) -> Box | None:
         """Around all of the mask; None if it is empty."""
         x, y, width, height = cv2.boundingRect(self.mask.view(np.uint8))

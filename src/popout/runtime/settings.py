@@ -7,7 +7,7 @@ import tomllib
 import types
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from popout.runtime.errors import PopoutError, first_line
 
@@ -73,7 +73,7 @@ def _typed(value: Any, hint: Any, name: str) -> Any:
     if origin is Literal:
         require_choice(value, arguments, name)
         return value
-    if origin is types.UnionType:  # always "something | None"
+    if origin in (types.UnionType, Union):  # always "something | None"
         return None if value is None else _typed(value, arguments[0], name)
     if origin is tuple:
         if not isinstance(value, list | tuple):

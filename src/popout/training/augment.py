@@ -24,7 +24,7 @@ def moved(planes: Planes, config: TrainConfig, flip: bool, rng: np.random.Genera
     size = len(planes.rgb)
     angle = rng.uniform(-1, 1) * config.rotation * (rng.random() < 0.5)
     kept = 1 - rng.uniform(0, config.zoom)
-    warp = cv2.getRotationMatrix2D(((size - 1) / 2,) * 2, angle, 1 / kept)
+    warp: np.ndarray = cv2.getRotationMatrix2D(((size - 1) / 2,) * 2, angle, 1 / kept)
     warp[:, 2] += rng.uniform(-0.5, 0.5, 2) * size * (1 / kept - 1)
     if config.flip and flip:
         warp[0] = (0, 0, size - 1) - warp[0]

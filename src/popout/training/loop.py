@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from accelerate import Accelerator
@@ -55,9 +56,8 @@ class Trainer:
             math.ceil(total * (i + 1) / config.validations) for i in range(config.validations)
         }
         if history.step:
-            say(
-                f"{self.run.path}: {'already finished' if history.step == total else 'resuming'} at step {history.step}"
-            )
+            state = "already finished" if history.step == total else "resuming"
+            say(f"{self.run.path}: {state} at step {history.step}")
         accelerator.wait_for_everyone()  # nobody may save before everybody has restored
         if history.step == 0 and accelerator.is_main_process:
             self._checkpoint()
@@ -124,7 +124,7 @@ class Trainer:
 
     def _review(self, held_out: list[Example], total: int) -> None:
         """Validates, and keeps the model if it is the best so far or there is no hold-out."""
-        history, pictures = self.history, []
+        history, pictures = self.history, list[Any]()
         if held_out:
             with autocast(self.device):
                 scores, pictures = validate(self.model, held_out, self.frozen, self.device)

@@ -99,6 +99,9 @@ class RunFolder:
             )
         load_weights(model, weights, self._checkpoint)
         optimizer.load_state_dict({**optimizer.state_dict(), "state": states})
+        for weight, state in optimizer.state.items():
+            for name in ("exp_avg", "exp_avg_sq"):  # fused AdamW assumes the weight's own layout
+                state[name] = torch.empty_like(weight).copy_(state[name])
         return History(**notes["history"])
 
     def clear_scratch(self) -> None:

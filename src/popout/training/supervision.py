@@ -83,7 +83,8 @@ def _from_folder(sets: list[DataSet], folder: Path) -> Supervision:
         for sample in data.samples:
             if owners.setdefault(sample.stem, data.root) != data.root:
                 raise PopoutError(
-                    f"{sample.photo}: {owners[sample.stem]} has this name too, so one --labels folder cannot serve both"
+                    f"{sample.photo}: {owners[sample.stem]} has this name too, "
+                    "so one --labels folder cannot serve both"
                 )
     confidences = read_confidences(folder)
 

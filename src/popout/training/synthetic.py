@@ -1,4 +1,4 @@
-"""Scenes that saliency sets lack, made from an example: no object, and two that only depth tells apart."""
+"""Scenes that saliency sets lack: no object, and two objects that only depth tells apart."""
 
 import cv2
 import numpy as np

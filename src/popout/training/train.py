@@ -125,9 +125,7 @@ def train(
         if not examples:
             raise PopoutError(f"no image can be trained on; the first fault is {failures[0]}")
         if failures:
-            say(
-                f"Leaving out {len(failures)} images, which are listed at the end. The first: {failures[0]}"
-            )
+            say(f"Leaving out {len(failures)} images, listed at the end, such as {failures[0]}")
         start = plan.start and (plan.start.folder / "model.safetensors").read_bytes()
         origin = digest([example.key for example in examples], start, accelerator.num_processes)
         trainer = Trainer(accelerator, network, plan.kind, plan.training, run, origin)

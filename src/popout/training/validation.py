@@ -19,7 +19,7 @@ def validate(
     model: SaliencyModel, examples: list[Example], frozen: FrozenFeatures, device: torch.device
 ) -> tuple[dict[str, float], list[list[np.ndarray]]]:
     """Mean scores, and for a few examples the pictures of label and prediction."""
-    rows, pictures = [], []
+    rows, pictures = [], list[list[np.ndarray]]()
     model.eval()
     for example in examples:
         planes = squared(example.read(), model.config.size)

@@ -35,7 +35,7 @@ class CasGnnConfig(ModelConfig):
             raise PopoutError("model.strides lists the levels' strides from fine to coarse")
 
     def level_strides(self) -> tuple[int, ...]:
-        """VGG's stages 2, 3 and 5 (dilated), or a like choice from a backbone that starts coarser."""
+        """VGG's stages 2, 3 and 5 (dilated), or their like in a backbone that starts coarser."""
         strides = self.strides or ((2, 4, 8) if "vgg" in self.backbone else (4, 16, 32))
         return strides if self.reasoning in ("cascade", "independent") else strides[-1:]
 

@@ -1,5 +1,7 @@
 """The denoising network: an encoder of the noisy mask with a CIM a level, and a decoder."""
 
+from itertools import pairwise
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -33,7 +35,7 @@ class NoiseEncoder(nn.Module):
         self.time = nn.Sequential(nn.Linear(2 * _FREQUENCIES, _TIME_WIDTH), nn.SiLU())
         self.downsamples = nn.ModuleList(
             [nn.Conv2d(1, widths[0], 2 * stride - 1, stride, stride - 1)]
-            + [nn.Conv2d(a, b, 3, 2, 1) for a, b in zip(widths, widths[1:], strict=False)]
+            + [nn.Conv2d(a, b, 3, 2, 1) for a, b in pairwise(widths)]
         )
         self.blocks = nn.ModuleList(_TimedBlock(width) for width in widths)
         attention = config.cim_attention if config.cim else "none"

@@ -72,7 +72,8 @@ def _launch(
 
 @triton.jit
 def _program(
-    a: tensor, K: tensor, L: tensor, C: tensor, N: tensor, CHANNELS: tl.constexpr, STATES: tl.constexpr,
+    a: tensor, K: tensor, L: tensor, C: tensor, N: tensor, CHANNELS: tl.constexpr,
+    STATES: tl.constexpr,
 ) -> tuple:  # fmt: skip
     """This program's sequence, channels and states, its tile's offsets and mask, and its A."""
     sequence = tl.program_id(0).to(tl.int64)
@@ -90,7 +91,8 @@ def _row(
 
 @triton.jit
 def _step(
-    delta: tensor, order: tensor, sequence: tensor, t: tensor, ch: tensor, K: tensor, L: tensor, C: tensor,
+    delta: tensor, order: tensor, sequence: tensor, t: tensor, ch: tensor, K: tensor, L: tensor,
+    C: tensor,
 ) -> tuple:  # fmt: skip
     """Step t's row among the images and among the sequences, and its Δ after the softplus."""
     position = tl.load(order + sequence % K * L + t)
@@ -103,8 +105,8 @@ def _step(
 @triton.jit
 def summarise_segments(
     x: tensor, delta: tensor, a: tensor, b: tensor, order: tensor, carries: tensor, spans: tensor,
-    K: tensor, L: tensor, C: tensor, N: tensor,
-    STEPS: tl.constexpr, CHANNELS: tl.constexpr, STATES: tl.constexpr, REVERSE: tl.constexpr,
+    K: tensor, L: tensor, C: tensor, N: tensor, STEPS: tl.constexpr, CHANNELS: tl.constexpr,
+    STATES: tl.constexpr, REVERSE: tl.constexpr,
 ) -> None:  # fmt: skip
     """A segment's effect from a zero state, and its sum of Δ. In reverse, x is dy and b is C."""
     sequence, ch, n, tile, inside, rates = _program(a, K, L, C, N, CHANNELS, STATES)
@@ -142,9 +144,9 @@ def chain_segments(
 
 @triton.jit
 def scan_segments(
-    x: tensor, delta: tensor, a: tensor, b: tensor, c: tensor, order: tensor, starts: tensor, y: tensor,
-    K: tensor, L: tensor, C: tensor, N: tensor,
-    STEPS: tl.constexpr, CHANNELS: tl.constexpr, STATES: tl.constexpr,
+    x: tensor, delta: tensor, a: tensor, b: tensor, c: tensor, order: tensor, starts: tensor,
+    y: tensor, K: tensor, L: tensor, C: tensor, N: tensor, STEPS: tl.constexpr,
+    CHANNELS: tl.constexpr, STATES: tl.constexpr,
 ) -> None:  # fmt: skip
     sequence, ch, n, tile, inside, rates = _program(a, K, L, C, N, CHANNELS, STATES)
     first = tl.program_id(2) * STEPS
@@ -159,9 +161,10 @@ def scan_segments(
 
 @triton.jit
 def unscan_segments(
-    x: tensor, delta: tensor, a: tensor, b: tensor, c: tensor, order: tensor, dy: tensor, starts: tensor, ends: tensor,
-    dx: tensor, ddelta: tensor, da: tensor, db: tensor, dc: tensor, K: tensor, L: tensor, C: tensor, N: tensor,
-    STEPS: tl.constexpr, CHANNELS: tl.constexpr, STATES: tl.constexpr,
+    x: tensor, delta: tensor, a: tensor, b: tensor, c: tensor, order: tensor, dy: tensor,
+    starts: tensor, ends: tensor, dx: tensor, ddelta: tensor, da: tensor, db: tensor, dc: tensor,
+    K: tensor, L: tensor, C: tensor, N: tensor, STEPS: tl.constexpr, CHANNELS: tl.constexpr,
+    STATES: tl.constexpr,
 ) -> None:  # fmt: skip
     """All gradients of a segment, without a history of its states.
 

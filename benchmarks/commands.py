@@ -1,0 +1,106 @@
+"""Whole commands, each in a process of its own, and the two Python objects."""
+
+import json
+from functools import partial
+
+import cv2
+from measure import blob, once, popout_command, python, report, scene, seconds, write_dataset
+from networks import bare
+from peers import peer_scores
+
+import popout
+from popout.runtime.memory import keep_freed_memory
+
+SIZES = {"320x240": (240, 320), "12 megapixels": (3000, 4000)}
+
+
+def evaluate(folder, data):
+    names = [f"{index}.png" for index in range(600)]
+    for kind in ("mask", "maps"):
+        (folder / kind).mkdir()
+    for index, name in enumerate(names):
+        for kind, pixels in zip(("mask", "maps"), blob((480, 640), index), strict=True):
+            cv2.imwrite(str(folder / kind / name), pixels)
+    ours, memory = popout_command(
+        "evaluate", folder / "maps", folder / "mask", "--json", folder / "s.json"
+    )
+    pairs = (
+        [cv2.imread(str(folder / kind / name), 0) for kind in ("maps", "mask")] for name in names
+    )
+    theirs, wanted = once(partial(peer_scores, pairs))
+    got = json.loads((folder / "s.json").read_text())
+    gap = max(abs(got[name] - value) for name, value in wanted.items())
+    assert gap < 1e-4
+    report(
+        "evaluate, 600 maps",
+        ours,
+        "PySODMetrics",
+        theirs,
+        f"{memory:.0f} MB; scores within {gap:.0e}.",
+    )
+
+
+def predict(folder, data):
+    keep_freed_memory()  # as the command does
+    root, detector = (
+        write_dataset(folder / "data", (480, 640), 100),
+        popout.Detector.from_pretrained(),
+    )
+    passes = 100 * seconds(partial(bare, detector), 30)
+    report(
+        "predict, 100 images",
+        once(partial(popout.predict, root, folder / "out", model=detector))[0],
+        "bare passes",
+        passes,
+    )
+
+
+def startup(folder, data):
+    root = write_dataset(folder / "data", (480, 640), 1)
+    print(f"--help: {min(popout_command('--help')[0] for _ in range(3)):.3f} s")
+    libraries = {"predict": "import timm", "label": "from transformers import Sam2Model"}
+    for verb, line in libraries.items():
+        first = min(popout_command(verb, root, "-o", folder / verb)[0] for _ in range(2))
+        imports = min(python("-c", f"import torch, numba, cv2; {line}")[0] for _ in range(2))
+        print(f"First result of {verb}: {first:.1f} s; its libraries import in {imports:.1f} s")
+
+
+def _run_verbs(root, title, verbs=("label", "predict", "evaluate", "check", "train")):
+    for verb in verbs:
+        arguments = (
+            [root / "maps", root / "mask"]
+            if verb == "evaluate"
+            else [root, "-o", root.with_name(f"{root.name} {verb}")]
+        )
+        if verb == "train":
+            arguments += ["--supervision", "mask", "--max-steps", 2]
+        took, memory = popout_command(verb, *arguments)
+        print(f"{verb}, {title}: {took:.1f} s, {memory:.0f} MB", flush=True)
+
+
+def commands(folder, data):
+    """`train` is timed to the end of its second step."""
+    for name, size in SIZES.items():
+        for count in (1, 100):
+            _run_verbs(write_dataset(folder / f"{name} {count}", size, count), f"{count} x {name}")
+
+
+def objects(folder, data):
+    detector, labeler = popout.Detector.from_pretrained(), popout.Labeler()
+    for name, size in SIZES.items():
+        photo, depth, scribble = scene(size)
+        labeler(photo // 2, scribble, depth)
+        took = (
+            seconds(partial(detector, photo, depth)),
+            once(partial(labeler, photo, scribble, depth))[0],
+        )
+        print(f"{name}: Detector {took[0]:.2f} s, Labeler {took[1]:.2f} s")
+
+
+def memory(folder, data):
+    """Slow: it labels and predicts 3,300 images."""
+    _run_verbs(
+        write_dataset(folder / "huge", (6000, 8000), 1), "48 megapixels", ["label", "predict"]
+    )
+    for count in (300, 3000):
+        _run_verbs(write_dataset(folder / str(count), (240, 320), count), f"{count} images")

@@ -1,0 +1,132 @@
+"""SAM, the recipes and the detectors."""
+
+import cProfile
+import pstats
+from functools import partial
+
+import numpy as np
+import torch
+from measure import once, report, scene, seconds, write_dataset
+from torch.utils.flop_counter import FlopCounterMode
+
+import popout
+from popout.data.dataset import open_dataset
+from popout.labeling.sam import Prompt, Sam, sam_folder
+from popout.labeling.strokes import StrokesConfig
+from popout.models.base import Inputs
+from popout.models.registry import MODELS
+from popout.runtime.device import autocast
+
+TINY = StrokesConfig().sam
+_STAGES = "hha", "embed", "decode", "superpixels", "extend", "fuse", "refine"
+
+
+@torch.inference_mode()
+def sam(folder, data):
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    photo, points = scene((480, 640))[0], np.array([[190, 190], [350, 200], [440, 170], [500, 290]])
+    fast = Sam.from_pretrained(TINY)
+    model = transformers.Sam2Model.from_pretrained(sam_folder(TINY))
+    processor = transformers.Sam2Processor(transformers.Sam2ImageProcessor())
+
+    def ours():
+        return (
+            fast.decode(fast.embed([photo])[0], [Prompt(points, np.ones(4, bool))] * 3)[0].logits[1]
+            > 0
+        )
+
+    def theirs():
+        inputs = processor(images=photo, input_points=[[points.tolist()] * 3], return_tensors="pt")
+        return model(**inputs).pred_masks[0, 0, 0].numpy() > 0
+
+    mine, other = ours(), theirs()
+    note = f"In {fast.dtype}; the masks' IoU is {(mine & other).sum() / (mine | other).sum():.3f}."
+    report(
+        "SAM 2.1 tiny, one image and three prompts",
+        seconds(ours),
+        "transformers",
+        seconds(theirs, 2),
+        note,
+    )
+
+
+def recipes(folder, data):
+    """On `--data`, with each recipe's mean IoU if it has masks; or else on the demo photo."""
+    found = open_dataset(
+        data or write_dataset(folder, (480, 640), 2), ["depth", "scribble", "mask"]
+    )
+    times, profile = {}, cProfile.Profile()
+    for recipe in ("strokes", "paper"):
+        labeler, scores, times[recipe] = popout.Labeler(recipe, TINY), [], 0
+        labeler(*(scene((240, 320))[index] for index in (0, 2, 1)))
+        if recipe == "paper":
+            profile.enable()
+        for sample in found.samples:
+            frame = sample.read(found.depth_options, scribble=True)
+            took, label = once(partial(labeler.label_scene, frame))
+            times[recipe] += took / len(found.samples)
+            if data and sample.masks:
+                truth = sample.read_mask(frame.size)
+                scores.append((truth & label.mask).sum() / (truth | label.mask).sum())
+        if scores:
+            print(f"{recipe} recipe: mean IoU {np.mean(scores):.4f} on {len(scores)} images")
+    profile.disable()
+    report("An image by the strokes recipe", times["strokes"], "the paper's", times["paper"])
+    spent = {
+        key[2]: row[3] for key, row in pstats.Stats(profile).stats.items() if "popout" in key[0]
+    }
+    print(
+        "SAM-PAG's stages:",
+        ", ".join(f"{n} {spent.get(n, 0) / len(found.samples):.3f} s" for n in _STAGES),
+    )
+
+
+def bare_inputs(model, batch=1):
+    device, size = next(model.parameters()).device, model.config.size
+    return Inputs(
+        torch.rand(batch, 3, size, size, device=device),
+        torch.rand(batch, 1, size, size, device=device),
+    )
+
+
+@torch.inference_mode()
+def bare(detector, part="model"):
+    """The model's own pass, or its RGB backbone's."""
+    inputs = bare_inputs(detector.model)
+    with autocast(detector.device):
+        return (
+            detector.model.predict(inputs, [0])
+            if part == "model"
+            else detector.model.rgb_backbone.net(inputs.rgb)
+        )
+
+
+def models(folder, data):
+    """Only the shipped model has trained weights, which timing does not need."""
+    photo, depth, _ = scene((480, 640))
+    times = {}
+    for name, kind in MODELS.items():
+        detector = (
+            popout.Detector.from_pretrained()
+            if name == "s2diff-fast"
+            else popout.Detector(kind.build(kind.config, False))
+        )
+        with FlopCounterMode(display=False) as counter:
+            bare(detector)
+        repeats = 9 if name == "s2diff-fast" else 1
+        times[name] = seconds(partial(detector, photo, depth), repeats)
+        count = sum(weight.numel() for weight in detector.model.parameters())
+        print(
+            f"{name}: {count / 1e6:.1f} M parameters, {counter.get_total_flops() / 1e9:.0f} GFLOP "
+            f"outside scans and FFTs, {times[name]:.3f} s an image"
+        )
+        if name == "s2diff-fast":
+            report(
+                name,
+                times[name],
+                "its bare backbone",
+                seconds(partial(bare, detector, "backbone"), 9),
+            )
+    report("s2diff-fast", times["s2diff-fast"], "s2diff", times["s2diff"])

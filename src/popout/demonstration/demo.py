@@ -1,0 +1,64 @@
+"""The `demo` verb."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from popout.data.dataset import open_dataset
+from popout.data.images import read_photo, write_png
+from popout.data.masks import read_map
+from popout.data.pictures import depth_picture, tiled, with_mask, with_strokes
+from popout.demonstration.motorcycle import CAMERA, NAME, write_dataset
+from popout.labeling.label import label
+from popout.prediction.predict import predict
+from popout.runtime.errors import PopoutError
+from popout.runtime.files import is_output, prepare_output
+from popout.runtime.jobs import Outcome
+from popout.training.train import train
+
+
+def demo(output: str | Path = "popout-demo") -> Path:
+    """Labels a photo, predicts, fine-tunes, and gives the path of a picture of the stages."""
+    folder = Path(output)
+    prepare_output(folder)
+    if not is_output(folder) and any((folder / n).exists() for n in ("data", "labels", "demo.png")):
+        raise PopoutError(
+            f"{folder}: holds files that the demo would write over; choose another -o"
+        )
+    write_dataset(data := folder / "data")
+    labels = _picture(label(data, folder / "labels", intrinsics=CAMERA))
+    shipped = _picture(predict(data, folder / "shipped"))
+    with TemporaryDirectory() as run:
+        settings = {
+            "train": {"validations": 1, "learning_rate": 5e-4, "empty_share": 0, "twin_share": 0}
+        }
+        train(
+            data,
+            run,
+            from_model="shipped",
+            max_steps=30,
+            batch_size=1,
+            labels=labels.parent,
+            config=settings,
+        )
+        tuned = _picture(predict(data, folder / "tuned", model=run, save="cutout"))
+    dataset = open_dataset(data, ["depth", "scribble"])
+    scene = dataset.samples[0].read(dataset.depth_options, scribble=True)
+    assert scene.depth is not None
+    stages = [
+        ("1. Photo and strokes", with_strokes(scene.rgb, scene.scribble)),
+        ("2. Depth", depth_picture(scene.depth)),
+        ("3. Label from the strokes", with_mask(scene.rgb, read_map(labels))),
+        ("4. Shipped detector, no strokes", np.dstack([read_map(shipped)] * 3)),
+        ("5. After 30 steps on this one label", np.dstack([read_map(tuned)] * 3)),
+        ("6. Its cut-out", read_photo(tuned.parent / "cutout" / tuned.name)),
+    ]
+    write_png(folder / "demo.png", tiled([stages[:3], stages[3:]], 480))
+    return folder / "demo.png"
+
+
+def _picture(outcome: Outcome) -> Path:
+    if outcome.failures:
+        raise PopoutError(outcome.failures[0])
+    return outcome.folder / f"{NAME}.png"

@@ -1,0 +1,37 @@
+"""Middlebury's motorcycle (Scharstein et al. 2014) as scikit-image ships it, with strokes."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from skimage.data import stereo_motorcycle
+
+from popout.data.images import write_png
+from popout.data.scribbles import BACKGROUND, OBJECT, encode_scribble
+from popout.runtime.files import write_bytes
+
+NAME = "motorcycle"
+_FOCAL, _BASELINE_MM, _DISPARITY_OFFSET = 994.978, 193.001, 31.086
+CAMERA = _FOCAL, _FOCAL, 311.193, 254.877
+_STROKES = [
+    (OBJECT, [(160, 290), (215, 200), (330, 215), (410, 200), (510, 170), (570, 290), (650, 380)]),
+    (BACKGROUND, [(40, 60), (260, 40), (450, 30), (700, 50)]),
+    (BACKGROUND, [(50, 440), (300, 470), (500, 475)]),
+]
+
+
+def motorcycle() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The photo, its depth in millimetres with 0 for holes, and a scribble."""
+    photo, _, disparity = stereo_motorcycle()
+    millimetres = np.nan_to_num(_FOCAL * _BASELINE_MM / (disparity + _DISPARITY_OFFSET))
+    scribble = np.zeros(photo.shape[:2], np.uint8)
+    for ink, points in _STROKES:
+        cv2.polylines(scribble, [np.array(points)], False, (ink,), 5)
+    return photo, millimetres.round().astype(np.uint16), scribble
+
+
+def write_dataset(folder: Path) -> None:
+    photo, depth, scribble = motorcycle()
+    write_png(folder / "rgb" / f"{NAME}.png", photo)
+    write_png(folder / "depth" / f"{NAME}.png", depth)
+    write_bytes(folder / "scribble" / f"{NAME}.png", encode_scribble(scribble))

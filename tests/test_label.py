@@ -1,0 +1,132 @@
+import cv2
+import numpy as np
+import pytest
+from helpers import disc_scene, iou, pixels_of, save
+from hypothesis import given
+from hypothesis import strategies as st
+
+import popout
+from popout.labeling.confidences import read_confidences, write_confidences
+from popout.labeling.stroke_geometry import even_points, farthest_points, split_strokes
+
+
+def two_objects():
+    photo = np.random.default_rng(0).integers(110, 130, (240, 320, 3), np.uint8)
+    disc = cv2.circle(np.zeros((240, 320), np.uint8), (90, 120), 45, 1, -1) > 0
+    box = np.zeros_like(disc)
+    box[70:170, 190:280] = True
+    photo[disc], photo[box] = (220, 40, 40), (30, 170, 60)
+    return photo, disc, box
+
+
+@pytest.mark.parametrize("with_depth", [False, True])
+def test_real_sam_follows_dots_and_strokes(labeler, with_depth):
+    photo, disc, box = two_objects()
+    depth = np.where(disc | box, 1.5, 3.0) if with_depth else None
+    scribble = np.zeros(disc.shape, np.uint8)
+    scribble[120, 90] = 1
+    dot = labeler(photo, scribble, depth)
+    assert iou(dot.mask, disc) > 0.93 and 0.7 < dot.confidence <= 1
+    scribble[100:103, 210:260] = 1
+    assert iou(labeler(photo, scribble, depth).mask, disc | box) > 0.93
+    scribble[100:103, 210:260], scribble[110, 80], scribble[5, 5] = 2, 2, 0
+    mask = labeler(photo, scribble, depth).mask
+    assert not mask[scribble == 2].any() and mask[scribble == 1].all() and mask[box].mean() < 0.01
+
+
+def test_only_background_is_empty_and_no_strokes_is_an_error(tmp_path, fake_sam):
+    photo, _, scribble, _ = disc_scene()
+    assert not popout.Labeler()(photo, scribble & 2).mask.any()
+    with pytest.raises(popout.PopoutError, match=r"blank.png: has no strokes"):
+        popout.Labeler()(photo, save(tmp_path / "blank.png", scribble * 0))
+
+
+def test_strokes_keep_their_label_on_a_photo_above_the_working_size(fake_sam):
+    photo, _, scribble, mask = disc_scene(0, (300, 2200))
+    scribble[280, 11], scribble[mask.nonzero()[0][900], mask.nonzero()[1][900]] = 2, 2
+    got = popout.Labeler()(photo, scribble).mask
+    assert iou(got, mask) > 0.9 and np.array_equal(got[scribble > 0], scribble[scribble > 0] == 1)
+
+
+@given(st.integers(0, 1000), st.integers(1, 9))
+def test_prompt_points_lie_on_their_strokes(seed, count):
+    drawn = np.random.default_rng(seed).random((30, 40)) > 0.9
+    strokes = split_strokes(drawn, 5)
+    assert len(strokes) == 5
+    for stroke in strokes:
+        for points in (even_points(stroke, count), farthest_points(stroke, count)):
+            assert 0 < len(np.unique(points, axis=0)) == len(points) <= count
+            assert drawn[points[:, 1], points[:, 0]].all()
+
+
+def test_a_folder_gives_masks_a_table_and_a_review_sheet(data, tmp_path, fake_sam):
+    outcome = popout.label(data, tmp_path / "out")
+    assert (outcome.done, outcome.failures) == (3, [])
+    written = pixels_of(tmp_path / "out/s1.png")
+    assert set(np.unique(written)) == {0, 255} and iou(written > 0, disc_scene(1)[3]) > 0.95
+    table = read_confidences(tmp_path / "out")
+    assert list(table.values()) == sorted(table.values()) and len(table) == 3
+    page = (tmp_path / "out/review.html").read_text()
+    assert sorted(table, key=lambda name: page.index(f"<h3>{name} ")) == list(table)
+
+
+def test_only_what_changed_is_labelled_again(data, fake_sam):
+    def labelled(**options):
+        fake_sam.embedded.clear()
+        fake_sam._recent.clear()
+        popout.label(data, data / "pseudo_masks", **options)
+        return len(fake_sam.embedded)
+
+    assert [labelled(), labelled()] == [3, 0]
+    save(data / "scribble/s0.png", disc_scene()[2] & 1)
+    assert labelled() == 1
+    assert labelled(config={"label": {"snap_edges": False}}) == 3
+    assert labelled(depth_near="bright") == 3
+    next(path for path in (data.parent / ".cache").rglob("*") if path.is_file()).write_bytes(b"x")
+    assert (
+        labelled()
+        + labelled(depth_near="bright")
+        + labelled(config={"label": {"snap_edges": False}})
+        <= 1
+    )
+
+
+def test_an_interrupted_run_continues(data, tmp_path, fake_sam, monkeypatch):
+    embed = fake_sam.embed
+    with monkeypatch.context() as patch, pytest.raises(StopAsyncIteration):
+
+        def dies_at_the_third(images):
+            if len(fake_sam.embedded) == 2:
+                raise StopAsyncIteration
+            return embed(images)
+
+        patch.setattr(fake_sam, "embed", dies_at_the_third)
+        popout.label(data, tmp_path / "out")
+    fake_sam._recent.clear()
+    assert popout.label(data, tmp_path / "out").done == 3 == len(fake_sam.embedded)
+
+
+def test_bad_files_do_not_end_the_folder(data, tmp_path, fake_sam):
+    (data / "rgb/s0.png").write_bytes(b"broken")
+    (data / "scribble/s1.png").rename(data / "scribble/lost.png")
+    outcome = popout.label(data, tmp_path / "out")
+    assert outcome.done == 1 and (tmp_path / "out/s2.png").exists()
+    assert sorted(line.split(":")[-2][-6:] for line in outcome.failures) == [
+        "s0.png",
+        "s1.png",
+        "st.png",
+    ]
+
+
+@pytest.mark.parametrize("folder", ["rgb", "depth", "scribble", "mask", "rgb/../mask"])
+def test_inputs_are_never_overwritten(data, folder):
+    with pytest.raises(popout.PopoutError, match="would be overwritten"):
+        popout.label(data, data / folder)
+
+
+def test_names_stay_text_in_the_table(tmp_path):
+    table = {"=1+1": 0.1, "'=x": 0.2, 'a,"b"': 0.3, "é": 0.4}
+    write_confidences(tmp_path, table)
+    assert read_confidences(tmp_path) == table and "\n=" not in (
+        tmp_path / "confidence.csv"
+    ).read_text("utf-8")
