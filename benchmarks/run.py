@@ -10,9 +10,9 @@ import tempfile
 from pathlib import Path
 
 SECTIONS = {
-    "scan": "operators",
-    "crf": "operators",
-    "hha": "operators",
+    "scan": "kernels",
+    "crf": "kernels",
+    "hha": "kernels",
     "sam": "networks",
     "recipes": "networks",
     "models": "networks",

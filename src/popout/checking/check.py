@@ -16,7 +16,7 @@ from popout.data.pictures import depth_picture, tiled, with_mask, with_strokes
 from popout.data.scribbles import decode_scribble, scribble_name
 from popout.runtime.errors import PopoutError
 from popout.runtime.files import prepare_output
-from popout.runtime.jobs import for_each
+from popout.runtime.jobs import Threaded, for_each
 
 _SHOWN, _SIDE, _COLUMNS = 36, 200, 9
 
@@ -102,7 +102,7 @@ def _look_at(data: DataSet) -> tuple[list[_Seen], list[str]]:
             ]
         return _Seen(sample.photo, fingerprint(scene.rgb), remarks, pictures)
 
-    return for_each(look, data.samples, f"Reading {data.root}", workers=2)
+    return for_each(data.samples, f"Reading {data.root}", Threaded(look))
 
 
 def _describe(data: DataSet, seen: list[_Seen]) -> list[str]:

@@ -55,7 +55,7 @@ def label(
         write_png(folder / f"{sample.stem}.png", result.mask * np.uint8(255))
         return sample.stem, result.confidence
 
-    results, failures = for_each(label_one, dataset.samples, "Labelling")
+    results, failures = for_each(dataset.samples, "Labelling", label_one)
     if is_main_process():
         confidences = dict(results)
         write_confidences(folder, confidences)

@@ -70,7 +70,7 @@ def _without_specks(logits: np.ndarray) -> np.ndarray:
     """Drops islands that are faint throughout. Where SAM is unsure it leaves a chequered fog."""
     count, owner = cv2.connectedComponents((logits > 0).view(np.uint8), connectivity=4)
     kept = np.bincount(owner[logits > min(_FAINT, logits.max() / 2)], minlength=count) > 0
-    return np.where(kept.take(owner), logits, -np.abs(logits))
+    return np.where(kept[np.asarray(owner, np.int32)], logits, -np.abs(logits))
 
 
 def _snap_edges(logits: np.ndarray, scene: Scene) -> np.ndarray:

@@ -8,11 +8,12 @@ import numpy as np
 from popout.data.dataset import Sample, open_dataset, open_photo
 from popout.data.depth import DepthOptions, Intrinsics, Near
 from popout.data.images import write_png
+from popout.data.scene import Scene
 from popout.prediction.detector import Detector
 from popout.prediction.result import Prediction
 from popout.runtime.errors import PopoutError
 from popout.runtime.files import prepare_output, write_json
-from popout.runtime.jobs import Outcome, for_each
+from popout.runtime.jobs import Outcome, Threaded, for_each
 from popout.runtime.progress import say
 from popout.runtime.settings import require_choice
 
@@ -59,8 +60,14 @@ def predict(
     )
     say(*data.notes)
 
-    def predict_one(sample: Sample) -> None:
-        found = detector.predict_scene(sample.read(data.depth_options))
+    def read(sample: Sample) -> tuple[Sample, Scene]:
+        return sample, sample.read(data.depth_options)
+
+    def detect(item: tuple[Sample, Scene]) -> tuple[Sample, Prediction]:
+        return item[0], detector.predict_scene(item[1])
+
+    def write(item: tuple[Sample, Prediction]) -> None:
+        sample, found = item
         write_png(folder / f"{sample.stem}.png", found.saliency)
         for name in extras:
             if name == "box":
@@ -68,6 +75,7 @@ def predict(
             else:
                 write_png(folder / name / f"{sample.stem}.png", _PICTURES[name](found))
 
-    # While one thread is in the model, the other reads and writes files.
-    results, failures = for_each(predict_one, data.samples, "Predicting", workers=2)
+    results, failures = for_each(
+        data.samples, "Predicting", Threaded(read), detect, Threaded(write, 1)
+    )
     return Outcome(folder, len(results), data.problems + failures)

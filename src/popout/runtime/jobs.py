@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from popout.runtime.errors import PopoutError, SetupError
 from popout.runtime.progress import progress
@@ -36,7 +36,7 @@ def in_threads(job: Callable[[T], R], items: Iterable[T], workers: int) -> Itera
     try:
         for item in items:
             pending.append(pool.submit(job, item))
-            if len(pending) > 2 * workers:
+            if len(pending) > workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -49,7 +49,7 @@ def attempt(job: Callable[[T], R]) -> Callable[[T], R | PopoutError]:
 
     def guarded(item: T) -> R | PopoutError:
         try:
-            return job(item)
+            return item if isinstance(item, PopoutError) else job(item)
         except SetupError:
             raise
         except PopoutError as error:
@@ -58,19 +58,30 @@ def attempt(job: Callable[[T], R]) -> Callable[[T], R | PopoutError]:
     return guarded
 
 
+class Threaded(NamedTuple):
+    """A stage of `for_each` that runs beside the others, in threads of its own."""
+
+    job: Callable[[Any], Any]
+    workers: int = 2
+
+
 def for_each(
-    job: Callable[[T], R], items: Sequence[T], title: str, workers: int = 0
-) -> tuple[list[R], list[str]]:
-    """Every item's result, and a line for each that failed. `workers` are threads, if any.
+    items: Sequence[Any], title: str, *stages: Callable[[Any], Any] | Threaded
+) -> tuple[list[Any], list[str]]:
+    """Passes each item through the stages. Gives the results, and a line for each that failed.
 
     Under `torchrun` or `accelerate launch` the processes split the items, and all get the results.
     """
     mine = items[int(os.environ.get("RANK", 0)) :: int(os.environ.get("WORLD_SIZE", 1))]
+    stream: Iterable[Any] = mine
+    for stage in stages:
+        if isinstance(stage, Threaded):
+            stream = in_threads(attempt(stage.job), stream, stage.workers)
+        else:
+            stream = map(attempt(stage), stream)
     results = []
     with progress(title, len(mine)) as advance:
-        for result in (
-            in_threads(attempt(job), mine, workers) if workers else map(attempt(job), mine)
-        ):
+        for result in stream:
             results.append(result)
             advance()
     results = _from_all_processes(results)

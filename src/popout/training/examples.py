@@ -72,7 +72,7 @@ def prepare_examples(
         write_bytes(folder / key, content.getvalue(), durable=False)
         return Example(key, digest(scene.rgb), dense.confidence, folder / key)
 
-    examples, failures = for_each(prepare, samples, "Preparing labels")
+    examples, failures = for_each(samples, "Preparing labels", prepare)
     return sorted(examples, key=lambda example: example.key), failures
 
 
