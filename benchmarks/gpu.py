@@ -9,9 +9,9 @@ from functools import partial
 
 import torch
 import transformers
-from kernels import PAPER_SHAPES, run_scan, scan_inputs
 from measure import scene, seconds
 from networks import bare_inputs
+from operations import PAPER_SHAPES, run_scan, scan_inputs
 
 import popout
 from popout.data.scene import read_scene

@@ -10,9 +10,9 @@ import tempfile
 from pathlib import Path
 
 SECTIONS = {
-    "scan": "kernels",
-    "crf": "kernels",
-    "hha": "kernels",
+    "scan": "operations",
+    "crf": "operations",
+    "hha": "operations",
     "sam": "networks",
     "recipes": "networks",
     "models": "networks",

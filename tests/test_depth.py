@@ -83,6 +83,11 @@ def test_a_constant_map_is_no_depth(value):
     assert read(np.full(MASK.shape, value)) is None
 
 
+def test_16_bits_stretched_to_their_whole_range_are_relative():
+    ramp = np.linspace(0, 65535, 4800).astype(np.uint16).reshape(60, 80)
+    assert read(ramp).metres[[0, -1], [0, -1]] == pytest.approx([6, 1.2])
+
+
 def test_a_smaller_map_is_enlarged_without_new_values():
     metres = read(METRES[::2, ::2]).metres
     assert metres.shape == MASK.shape and np.isin(metres, METRES).all()

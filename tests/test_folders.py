@@ -18,6 +18,7 @@ PHOTO, DEPTH, SCRIBBLE, MASK = disc_scene()
         ("RGB", "depths", "scribbles", "GT"),
         ("img", "Depth", "scribble", "ground-truth"),
         ("test_images", "test_depth", "strokes", "test_masks"),
+        ("color_images", "depth_images", "scribble", "masks"),
         ("DUTS-TR-Image", "depth", "scribble", "DUTS-TR-Mask"),
     ],
 )

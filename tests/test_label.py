@@ -124,6 +124,14 @@ def test_inputs_are_never_overwritten(data, folder):
         popout.label(data, data / folder)
 
 
+def test_other_files_in_the_output_folder_are_never_overwritten(data, tmp_path, fake_sam):
+    mine = save(tmp_path / "out/s1.png", disc_scene()[0])
+    with pytest.raises(popout.PopoutError, match=r"s1.png: would be overwritten"):
+        popout.label(data, "out")
+    mine.rename(tmp_path / "out/mine.png")
+    assert popout.label(data, "out").done == popout.label(data, "out").done == 3
+
+
 def test_names_stay_text_in_the_table(tmp_path):
     table = {"=1+1": 0.1, "'=x": 0.2, 'a,"b"': 0.3, "é": 0.4}
     write_confidences(tmp_path, table)

@@ -33,7 +33,8 @@ def test_pixels_are_not_kept_from_one_image_to_the_next(verb, tmp_path, small_ru
     embed = fake_sam.embed
     fake_sam.embed = lambda images: (embed(images), fake_sam.embedded.clear())[0]
     peak(2)
-    assert peak(66) - peak(6) < 60 * 120 * 160  # one byte a pixel would be too much
+    few = peak(6)
+    assert peak(66) - few < 60 * 120 * 160  # one byte a pixel would be too much
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's peak memory")

@@ -65,6 +65,7 @@ def test_inputs_are_never_overwritten(small_run, data):
     for source, output, extras in (
         (data / "rgb", data / "rgb", ""),
         (data, data, "mask"),
+        (data / "rgb", data / "mask", ""),
         (data / "rgb/s0.png", data / "rgb", ""),
     ):
         with pytest.raises(PopoutError, match="would be overwritten"):

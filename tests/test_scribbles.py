@@ -136,6 +136,7 @@ def test_labelme(tmp_path, place):
     [
         ([("cat", "point", [[1, 1]]), ("floor", "point", [[9, 9]])], "could be the background"),
         ([("cat", "rectangle", [[1, 1], [9, 9]])], "no stroke"),
+        ([("cat", "point", [[np.nan, 1]])], "not a number"),
         ([("cat", "point")], "not a readable labelme"),
     ],
 )
@@ -143,6 +144,12 @@ def test_unclear_annotations_are_named(tmp_path, shapes, cause):
     labelme(make_dataset(tmp_path, 1, ["rgb"]) / "rgb/s0.json", *shapes)
     with pytest.raises(PopoutError, match=f"s0.json.*{cause}"):
         first_scribble(tmp_path)
+
+
+def test_a_cameras_notes_are_not_scribbles(tmp_path):
+    (make_dataset(tmp_path, 1, ["rgb"]) / "rgb/s0.json").write_text('{"exposure": 8}')
+    data = open_dataset(tmp_path, ["scribble"])
+    assert data.problems == data.samples[0].scribbles == []
 
 
 def test_cvat(tmp_path):

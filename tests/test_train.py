@@ -144,6 +144,19 @@ def test_fine_tuning_starts_from_the_given_weights(small_run, data, tmp_path):
         popout.train(data, "other", from_model=small_run, model="casgnn")
 
 
+def test_a_backbone_from_a_folder_is_not_needed_again(data, tmp_path):
+    import timm
+
+    source = timm.create_model("resnet10t")
+    (tmp_path / "net").mkdir()
+    timm.models._hub.save_for_hf(source, tmp_path / "net", safe_serialization=True)
+    config = small(model={"backbone": "net", "mask_in_backbone": False}, train={"learning_rate": 0})
+    popout.train(data, "run", max_steps=1, config=config)
+    (tmp_path / "net").rename(tmp_path / "gone")
+    stem = popout.Detector.from_pretrained("run").model.rgb_backbone.net.body.conv1[0].weight
+    torch.testing.assert_close(stem, source.conv1[0].weight.to(stem.dtype))
+
+
 def test_the_hold_out_is_seeded_and_keeps_copies_together():
     examples = [Example(str(index), str(index // 2), 1, None) for index in range(80)]
     kept, held = hold_out(examples, 0.1, 1)

@@ -18,6 +18,7 @@ from popout.data.scribbles import (
     read_scribble,
     resize_scribble,
 )
+from popout.runtime.cache import digest
 from popout.runtime.errors import PopoutError
 from popout.runtime.files import write_bytes
 
@@ -75,9 +76,11 @@ class StrokeStore:
         """A file that popout did not write is first copied to `originals`."""
         path, old = self._path(sample), sample.scribbles[0] if sample.scribbles else None
         if isinstance(old, Path) and (old != path or not is_encoded_by_popout(old)):
-            kept = self._folder / "originals" / old.name
-            if not kept.exists():
-                write_bytes(kept, old.read_bytes())
+            kept, content = self._folder / "originals" / old.name, old.read_bytes()
+            write_bytes(
+                kept.with_stem(f"{old.stem}-{digest(content)[:8]}") if kept.exists() else kept,
+                content,
+            )
         write_bytes(path, encode_scribble(scribble))
         if isinstance(old, Path) and not old.samefile(path):
             old.unlink()

@@ -18,6 +18,7 @@ from popout.runtime.errors import PopoutError
 from popout.runtime.files import prepare_output
 from popout.runtime.jobs import Threaded, for_each
 
+_SHEET = "contact-sheet.png"
 _SHOWN, _SIDE, _COLUMNS = 36, 200, 9
 
 
@@ -50,7 +51,7 @@ def check(
     """Reads every file of one or two data sets, and writes `contact-sheet.png` into `output`."""
     options = DepthOptions(depth_near, depth_scale, intrinsics)
     sets = [open_dataset(path, ["depth", "scribble"], options) for path in (data, other) if path]
-    prepare_output(Path(output), [folder for each in sets for folder in each.inputs])
+    prepare_output(Path(output), [folder for each in sets for folder in each.inputs], [_SHEET])
     lines, failures, seen = [], [], []
     for each in sets:
         try:
@@ -68,7 +69,7 @@ def check(
         failures += [f"{first[i].photo}: shows the same as {second[j].photo}" for i, j in pairs]
     pictures = [picture for found in seen for item in found for picture in item.pictures]
     rows = [pictures[start : start + _COLUMNS] for start in range(0, len(pictures), _COLUMNS)]
-    sheet = Path(output) / "contact-sheet.png"
+    sheet = Path(output) / _SHEET
     write_png(
         sheet, tiled(rows or [[("Nothing is readable", np.full((1, 1, 3), 255, np.uint8))]], _SIDE)
     )

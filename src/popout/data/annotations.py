@@ -36,6 +36,8 @@ class _Canvas:
     def shape(self, label: str, kind: str, points: Any) -> None:
         ink, draw = self._ink(label), ImageDraw.Draw(self.image)
         xy = [(float(x), float(y)) for x, y in points]
+        if not np.isfinite(xy).all():
+            raise ValueError("a point is not a number")
         if kind in ("line", "linestrip", "polyline"):
             draw.line(xy, ink, self.pen, joint="curve")
         elif kind in ("point", "points"):
@@ -62,7 +64,7 @@ class _Canvas:
         return np.array(self.image)
 
     def _ink(self, label: str) -> int:
-        name = str(label).strip("_ ").casefold()
+        name = str(label).strip().strip("_").casefold()
         if name in _BACKGROUND_NAMES:
             self.has_background = True
             return BACKGROUND
@@ -159,6 +161,13 @@ def _unpack_brush(packed: list[int], expected: int) -> np.ndarray:
     return values
 
 
+def is_labelme(path: Path) -> bool:
+    try:
+        return any(isinstance(drawing, LabelmeFile) for _, drawing in read_export(path))
+    except PopoutError:
+        return False
+
+
 def read_export(path: Path) -> list[tuple[str, Drawing]]:
     """Each annotated image's file name and strokes. Empty if this is some other kind of file."""
     with _parsing(path, "CVAT or Label Studio export"):
@@ -167,7 +176,7 @@ def read_export(path: Path) -> list[tuple[str, Drawing]]:
             return [(_file_name(i.attrib["name"]), _CvatImage(path, i)) for i in images if len(i)]
         content = json.loads(path.read_bytes())
         if isinstance(content, dict) and "shapes" in content:
-            return [(_file_name(content["imagePath"]), LabelmeFile(path))]
+            return [(_file_name(content.get("imagePath") or path.name), LabelmeFile(path))]
         tasks = content if isinstance(content, list) else [content]
         found = [_read_task(path, task) for task in tasks if isinstance(task, dict)]
         return [(name, task) for name, task in found if task.regions]

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from popout.data.annotations import EXPORT_SUFFIXES, LabelmeFile, read_export
+from popout.data.annotations import EXPORT_SUFFIXES, LabelmeFile, is_labelme, read_export
 from popout.data.depth import DepthOptions, decide_near, read_stored
 from popout.data.images import IMAGE_SUFFIXES, Size, require_same_shape, resize_nearest, size_of
 from popout.data.layout import Layout, find_layout, require_dense
@@ -68,6 +68,9 @@ class DataSet:
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     inputs: list[Path] = field(default_factory=list)  # folders that results must stay out of
+
+    def output_names(self, suffix: str = ".png") -> list[str]:
+        return [sample.stem + suffix for sample in self.samples]
 
     def attach(self, role: str, items: Iterable[tuple[str, Any]], *, report: bool = True) -> None:
         """Gives named files to the samples that have none in this role yet."""
@@ -153,6 +156,9 @@ def _attach_scribbles(data: DataSet, layout: Layout) -> None:
         drawings: list[tuple[str, Drawing]] = [
             (stem, LabelmeFile(file)) for stem, found in named.partners.items() for file in found
         ]
+        # One look saves parsing thousands, which may also be a camera's notes on each frame.
+        if drawings and not is_labelme(drawings[0][1].path):
+            drawings = []
         for file in sorted(set(files) - {drawing.path for _, drawing in drawings}):
             try:
                 exported = read_export(file)
@@ -172,25 +178,29 @@ def settle_depth(data: DataSet) -> None:
             f"{missing} of {len(data.samples)} images have no depth map" if files else "no depth"
         )
         data.notes.append(f"{data.root}: {share}, so colour alone is used there")
-    kinds, relative = set(), []
+    kinds, relative, metric = set(), list[np.ndarray](), list[np.ndarray]()
     for file in spread(files, 24):
         try:
             stored = read_stored(file, data.depth_options)
         except PopoutError:
             continue  # it is reported when its turn comes
         kinds.add(stored.describe())
-        if stored.unit is None:
-            relative.append(resize_nearest(stored.values, (48, 48)))
+        (metric if stored.unit else relative).append(resize_nearest(stored.values, (48, 48)))
     if not kinds:
         return
-    note = f"{data.root}: depth is read as {' and '.join(sorted(kinds))}"
-    if not relative:
-        note += "" if data.depth_options.scale else " (--depth-scale overrides this)"
-    elif data.depth_options.near:
-        note += f"; near is {data.depth_options.near}, as asked"
-    else:
+    options, note = (
+        data.depth_options,
+        f"{data.root}: depth is read as {' and '.join(sorted(kinds))}",
+    )
+    if options.near or options.scale:
+        note += f"; near is {options.near or 'dark'}, as asked"
+    elif relative:
         near, agreeing = decide_near(relative)
-        data.depth_options = replace(data.depth_options, guessed_near=near)
+        data.depth_options = replace(options, guessed_near=near)
         votes = f"{agreeing} of {len(relative)} maps say so"
         note += f"; near is {near} ({votes}; --depth-near overrides this)"
+    elif decide_near(metric)[0] == "bright":
+        note += ", but large values look near; if they are disparity, add --depth-near bright"
+    else:
+        note += " (--depth-scale overrides this)"
     data.notes.append(note)

@@ -12,7 +12,7 @@ from popout.runtime.files import is_output
 
 _ROLES = {
     "rgb": r"rgbs?|imgs?|images?|colou?rs?|photos?|jpegimages",
-    "depth": r"depths?|depth_?maps?",
+    "depth": r"depths?|depth_?(maps?|images?|imgs?)",
     "scribble": r"scribbles?|strokes?",
     "mask": r"masks?|gts?|ground_?truths?",
     "exports": r"annotations?",
@@ -42,10 +42,15 @@ def find_layout(root: Path) -> Layout:
     except OSError as error:
         raise PopoutError(f"{root}: cannot be read as a folder ({error.strerror})") from error
     names = {folder: _plain_name(folder) for folder in folders}
-    found = {}
-    for role, pattern in _ROLES.items():
-        exact = [f for f in folders if re.fullmatch(rf"(gt_)?({pattern})", names[f])]
-        found[role] = exact or [f for f in folders if re.fullmatch(rf".+_({pattern})", names[f])]
+    found = {
+        role: [folder for folder in folders if re.fullmatch(rf"(gt_)?({pattern})", names[folder])]
+        for role, pattern in _ROLES.items()
+    }
+    others = [folder for folder in folders if not any(folder in each for each in found.values())]
+    for role, pattern in _ROLES.items():  # test_images, DUTS-TR-Mask
+        found[role] = found[role] or [
+            f for f in others if re.fullmatch(rf".+_({pattern})", names[f])
+        ]
     plain = {names[folder]: folder for folder in found["mask"]}
     stroke_pair = None
     if "gt" in plain and "mask" in plain and holds_strokes(plain["mask"]):

@@ -13,7 +13,7 @@ from popout.demonstration.motorcycle import CAMERA, NAME, write_dataset
 from popout.labeling.label import label
 from popout.prediction.predict import predict
 from popout.runtime.errors import PopoutError
-from popout.runtime.files import is_output, prepare_output
+from popout.runtime.files import prepare_output
 from popout.runtime.jobs import Outcome
 from popout.training.train import train
 
@@ -21,11 +21,7 @@ from popout.training.train import train
 def demo(output: str | Path = "popout-demo") -> Path:
     """Labels a photo, predicts, fine-tunes, and gives the path of a picture of the stages."""
     folder = Path(output)
-    prepare_output(folder)
-    if not is_output(folder) and any((folder / n).exists() for n in ("data", "labels", "demo.png")):
-        raise PopoutError(
-            f"{folder}: holds files that the demo would write over; choose another -o"
-        )
+    prepare_output(folder, [], ["data", "labels", "shipped", "tuned", "demo.png"])
     write_dataset(data := folder / "data")
     labels = _picture(label(data, folder / "labels", intrinsics=CAMERA))
     shipped = _picture(predict(data, folder / "shipped"))

@@ -7,20 +7,20 @@ from popout.runtime.errors import PopoutError, first_line
 from popout.runtime.files import write_text
 from popout.runtime.tables import as_csv, from_cell
 
-_NAME = "confidence.csv"
+TABLE_NAME = "confidence.csv"
 
 
 def write_confidences(folder: Path, confidences: dict[str, float]) -> None:
     """Least confident first."""
     ranked = sorted(confidences.items(), key=lambda row: (row[1], row[0]))
     write_text(
-        folder / _NAME, as_csv([("name", "confidence"), *((n, f"{c:.4f}") for n, c in ranked)])
+        folder / TABLE_NAME, as_csv([("name", "confidence"), *((n, f"{c:.4f}") for n, c in ranked)])
     )
 
 
 def read_confidences(folder: Path) -> dict[str, float]:
     """Empty if there is no table."""
-    path = folder / _NAME
+    path = folder / TABLE_NAME
     if not path.exists():
         return {}
     try:

@@ -10,14 +10,14 @@ from popout.data.depth import DepthOptions, Intrinsics, Near
 from popout.data.images import shrink, write_png
 from popout.data.masks import read_map
 from popout.data.pictures import with_mask, with_strokes
-from popout.data.scene import read_scene
+from popout.data.scene import Scene, read_scene
 from popout.labeling.cached import CachedLabeler
-from popout.labeling.confidences import write_confidences
+from popout.labeling.confidences import TABLE_NAME, write_confidences
 from popout.labeling.labeler import Labeler
 from popout.reports.page import THUMBNAIL_SIDE, Card, Gallery, write_page
 from popout.runtime.errors import PopoutError
 from popout.runtime.files import prepare_output
-from popout.runtime.jobs import Outcome, for_each
+from popout.runtime.jobs import Outcome, Threaded, for_each, in_threads
 from popout.runtime.progress import is_main_process, say
 from popout.runtime.settings import ConfigLike
 
@@ -46,16 +46,19 @@ def label(
     if not any(sample.scribbles for sample in dataset.samples):
         cause = dataset.problems[0] if dataset.problems else "draw some with popout annotate"
         raise PopoutError(f"{data}: no photo has a scribble; {cause}")
-    prepare_output(folder, dataset.inputs)
+    prepare_output(folder, dataset.inputs, [*dataset.output_names(), TABLE_NAME, "review.html"])
     say(*dataset.notes, f"Labelling by the {labeler.recipe} recipe with {labeler.config.sam}")
     cached = CachedLabeler(labeler)
 
-    def label_one(sample: Sample) -> tuple[str, float]:
-        result = cached(sample, sample.read(dataset.depth_options, scribble=True))
+    def read(sample: Sample) -> tuple[Sample, Scene]:
+        return sample, sample.read(dataset.depth_options, scribble=True)
+
+    def label_one(item: tuple[Sample, Scene]) -> tuple[str, float]:
+        sample, result = item[0], cached(*item)
         write_png(folder / f"{sample.stem}.png", result.mask * np.uint8(255))
         return sample.stem, result.confidence
 
-    results, failures = for_each(dataset.samples, "Labelling", label_one)
+    results, failures = for_each(dataset.samples, "Labelling", Threaded(read, 1), label_one)
     if is_main_process():
         confidences = dict(results)
         write_confidences(folder, confidences)
@@ -74,8 +77,7 @@ def label(
 
 
 def _cards(dataset: DataSet, confidences: dict[str, float], folder: Path) -> Iterator[Card]:
-    labelled = [sample for sample in dataset.samples if sample.stem in confidences]
-    for sample in sorted(labelled, key=lambda sample: confidences[sample.stem])[:_REVIEWED]:
+    def card(sample: Sample) -> Card:
         scene = read_scene(sample.photo, scribble=sample.scribble())
         photo, mask = shrink(scene.rgb, THUMBNAIL_SIDE), read_map(folder / f"{sample.stem}.png")
         pictures = {
@@ -83,4 +85,8 @@ def _cards(dataset: DataSet, confidences: dict[str, float], folder: Path) -> Ite
             "strokes": with_strokes(photo, scene.scribble),
             "mask": with_mask(photo, mask),
         }
-        yield Card(sample.stem, f"confidence {confidences[sample.stem]:.2f}", pictures)
+        return Card(sample.stem, f"confidence {confidences[sample.stem]:.2f}", pictures)
+
+    labelled = [sample for sample in dataset.samples if sample.stem in confidences]
+    labelled.sort(key=lambda sample: (confidences[sample.stem], sample.stem))
+    return in_threads(card, labelled[:_REVIEWED], 2)

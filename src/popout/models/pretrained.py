@@ -32,23 +32,29 @@ _DINOV2_NAMES = {
 }
 
 
+def is_named(name: str) -> bool:
+    """Whether a backbone can be built without a look at any folder or hub."""
+    import timm
+
+    return name == LIGHT or name in _DINOV2 or timm.is_model(name)
+
+
 def architecture(name: str) -> str:
     """The `timm` architecture behind a timm name, a DINOv2 hub name, or a folder."""
     import timm
 
-    if name in _DINOV2:
-        return _DINOV2[name]
-    if timm.is_model(name):
-        return name
+    if is_named(name):
+        return _DINOV2.get(name, name)
     if not re.search(r"[/\\]", name) and not Path(name).is_dir():
         close = difflib.get_close_matches(name, timm.list_models(), n=1) or ["resnet18"]
         raise PopoutError(f"{name}: is not a timm backbone; did you mean {close[0]}?")
     config = json.loads((model_folder(name, _HOW) / "config.json").read_bytes())
     if config.get("model_type") == "dinov2" and config["hidden_size"] in (384, 768, 1024):
         return list(_DINOV2.values())[(384, 768, 1024).index(config["hidden_size"])]
-    if "architecture" not in config:
+    if not timm.is_model(config.get("architecture", "")):
         raise PopoutError(f"{name}: is neither a timm model nor DINOv2")
-    return config["architecture"]
+    tagged = f"{config['architecture']}.{config.get('pretrained_cfg', {}).get('tag')}"
+    return tagged if tagged in timm.list_pretrained() else config["architecture"]
 
 
 def is_plain_vit(name: str) -> bool:

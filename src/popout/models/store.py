@@ -12,6 +12,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from popout.models.base import SaliencyModel
+from popout.models.pretrained import architecture
 from popout.models.registry import MODELS
 from popout.runtime.errors import PopoutError, first_line
 from popout.runtime.files import replacing, write_json
@@ -65,11 +66,11 @@ def save_model(model: SaliencyModel, kind: str, folder: Path, *, half: bool = Fa
     weights = own_weights(model)
     if half:
         weights = {name: w.half() if w.is_floating_point() else w for name, w in weights.items()}
-    description = {
-        "format_version": FORMAT_VERSION,
-        "model": kind,
-        "settings": asdict(model.config),
-    }
+    settings = asdict(model.config)
+    whole = ["depth_backbone"] + ["backbone"] * (model.config.tuned_blocks is None)
+    for key in whole:
+        settings[key] = settings[key] and architecture(settings[key])  # needs its folder no more
+    description = {"format_version": FORMAT_VERSION, "model": kind, "settings": settings}
     write_tensors(folder / "model.safetensors", weights)
     write_json(folder / "config.json", description)
 

@@ -54,7 +54,9 @@ def predict(
             f"--depth is for one photo; put a folder's depth maps in {source / 'depth'}"
         )
     for name in ("", *extras):
-        prepare_output(folder / name, data.inputs)
+        prepare_output(
+            folder / name, data.inputs, data.output_names(".json" if name == "box" else ".png")
+        )
     detector = (
         model if isinstance(model, Detector) else Detector.from_pretrained(model, steps=steps)
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from popout.runtime.errors import PopoutError
 
-_OUTPUT_MARK = ".popout-output"
+_OUTPUT_MARK, _TAKEN_NAMES = ".popout-output", ".popout-files.json"
 
 
 @contextmanager
@@ -51,15 +51,26 @@ def is_output(folder: Path) -> bool:
     return (folder / _OUTPUT_MARK).exists()
 
 
-def prepare_output(folder: Path, inputs: Iterable[Path] = ()) -> None:
-    """Creates `folder`, unless it is one of the `inputs`, and marks it as holding results."""
+def prepare_output(folder: Path, inputs: Iterable[Path], names: Iterable[str]) -> None:
+    """Makes `folder` ready for files of these `names`, unless that would cost the user a file.
+
+    An empty folder is marked as popout's. In any other, popout lists the names that it has taken.
+    """
     if folder.is_dir() and any(folder.samefile(other) for other in inputs if other.is_dir()):
-        raise PopoutError(
-            f"{folder}: holds input files that would be overwritten; choose another -o"
-        )
+        raise PopoutError(f"{folder}: holds inputs that would be overwritten; choose another -o")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if not any(folder.iterdir()):
+        if all(name[0] == "." for name in os.listdir(folder)):
             (folder / _OUTPUT_MARK).touch()
-    except OSError as error:
-        raise PopoutError(f"{folder}: cannot be made a folder ({error.strerror})") from error
+        if is_output(folder):
+            return
+        wanted, record = set(names), folder / _TAKEN_NAMES
+        present = {name for name in wanted if (folder / name).exists()}
+        taken = set(json.loads(record.read_bytes())) if record.exists() else set()
+    except (OSError, ValueError) as error:
+        raise PopoutError(f"{folder}: cannot serve as the output folder ({error})") from error
+    if theirs := present - taken:
+        raise PopoutError(
+            f"{folder / min(theirs)}: would be overwritten; move it or choose another -o"
+        )
+    write_json(record, sorted(taken | wanted))

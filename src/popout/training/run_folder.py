@@ -21,6 +21,8 @@ from popout.runtime.errors import PopoutError
 from popout.runtime.files import write_text
 from popout.runtime.settings import read_config
 
+FILES = "settings.toml", "checkpoint.safetensors", "config.json", "model.safetensors", "report.html"
+
 
 @dataclass
 class History:
@@ -106,5 +108,5 @@ class RunFolder:
 
     def clear_scratch(self) -> None:
         shutil.rmtree(self.scratch, ignore_errors=True)
-        for draft in self.path.glob(".*.part"):  # what a killed run was writing
+        for draft in [*self.path.glob(".*.part"), *self.path.glob(".tmp??????")]:  # from a kill
             draft.unlink(missing_ok=True)

@@ -12,7 +12,7 @@ from accelerate import Accelerator, InitProcessGroupKwargs
 from popout.data.depth import DepthOptions, Intrinsics, Near
 from popout.labeling.labeler import Labeler
 from popout.models.base import ModelConfig, SaliencyModel
-from popout.models.pretrained import is_plain_vit
+from popout.models.pretrained import is_named, is_plain_vit
 from popout.models.registry import DEFAULT_MODEL, MODELS
 from popout.models.store import StoredModel, find_model
 from popout.runtime.cache import digest
@@ -32,7 +32,7 @@ from popout.runtime.settings import (
 from popout.training.config import TrainConfig
 from popout.training.examples import hold_out, prepare_examples
 from popout.training.loop import Trainer
-from popout.training.run_folder import RunFolder
+from popout.training.run_folder import FILES, RunFolder
 from popout.training.supervision import choose_supervision
 
 
@@ -113,7 +113,7 @@ def train(
     )
     with torch.random.fork_rng([accelerator.device] if accelerator.device.type == "cuda" else []):
         network = plan.build()  # before labelling, so that a bad backbone fails at once
-        prepare_output(run.path, [folder for each in source.sets for folder in each.inputs])
+        prepare_output(run.path, [folder for each in source.sets for folder in each.inputs], FILES)
         samples = [(each, sample) for each in source.sets for sample in each.samples]
         examples, failures = prepare_examples(
             samples,
@@ -150,6 +150,13 @@ def _plan(model: dict[str, Any], training: dict[str, Any], start: StoredModel | 
         # A length that was asked for is kept to exactly.
         asked = None if "epochs" in training else schedule.max_steps
         schedule = replace(schedule, min_steps=asked or 1)
+    for key in ("backbone", "depth_backbone"):
+        if (
+            isinstance(model.get(key), str)
+            and not is_named(model[key])
+            and Path(model[key]).is_dir()
+        ):
+            model[key] = str(Path(model[key]).resolve())  # the run may be loaded from elsewhere
     if start:
         model = start.settings | model
     elif not schedule.pretrained or not is_plain_vit(model.get("backbone", kind.config.backbone)):

@@ -149,7 +149,7 @@ async function showMask() {
       if (image !== list.current) continue;
       Object.assign($("mask"), { src: picture, className: isGuess ? "guess" : "" });
       $("verdict").textContent = isGuess
-        ? "The detector's guess; draw on the object to label it"
+        ? "Detector's guess, no strokes yet"
         : `Mask from your strokes, confidence ${confidence.toFixed(2)}`;
       showLayers();
       refresh();

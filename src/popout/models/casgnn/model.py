@@ -11,6 +11,7 @@ from popout.models.base import Inputs, ModelConfig, SaliencyModel, Targets
 from popout.models.casgnn.graph import Graph
 from popout.models.layers import resized
 from popout.models.losses import saliency_loss
+from popout.models.pretrained import architecture
 from popout.runtime.errors import PopoutError
 from popout.runtime.settings import bounded
 
@@ -36,7 +37,9 @@ class CasGnnConfig(ModelConfig):
 
     def level_strides(self) -> tuple[int, ...]:
         """VGG's stages 2, 3 and 5 (dilated), or their like in a backbone that starts coarser."""
-        strides = self.strides or ((2, 4, 8) if "vgg" in self.backbone else (4, 16, 32))
+        strides = self.strides or (
+            (2, 4, 8) if architecture(self.backbone).startswith("vgg") else (4, 16, 32)
+        )
         return strides if self.reasoning in ("cascade", "independent") else strides[-1:]
 
 
