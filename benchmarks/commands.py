@@ -11,6 +11,7 @@ from peers import peer_scores
 import popout
 from popout.runtime.memory import keep_freed_memory
 
+VERBS = "label", "train", "predict", "evaluate", "check"
 SIZES = {"320x240": (240, 320), "12 megapixels": (3000, 4000)}
 
 
@@ -65,16 +66,14 @@ def startup(folder, data):
         print(f"First result of {verb}: {first:.1f} s; its libraries import in {imports:.1f} s")
 
 
-def _run_verbs(root, title, verbs=("label", "predict", "evaluate", "check", "train")):
+def _run_verbs(root, title, verbs=VERBS, options=None):
     for verb in verbs:
-        arguments = (
-            [root / "maps", root / "mask"]
-            if verb == "evaluate"
-            else [root, "-o", root.with_name(f"{root.name} {verb}")]
-        )
+        arguments = [root, "-o", root.with_name(f"{root.name} {verb}")]
+        if verb == "evaluate":
+            arguments = [root / "maps", root / "mask"]
         if verb == "train":
             arguments += ["--supervision", "mask", "--max-steps", 2]
-        took, memory = popout_command(verb, *arguments)
+        took, memory = popout_command(verb, *arguments, *(options or {}).get(verb, []))
         print(f"{verb}, {title}: {took:.1f} s, {memory:.0f} MB", flush=True)
 
 
@@ -98,9 +97,23 @@ def objects(folder, data):
 
 
 def memory(folder, data):
-    """Slow: it labels and predicts 3,300 images."""
+    """Growth with the number of images is measured with toy models, beside which it would show."""
+    import transformers
+
     _run_verbs(
         write_dataset(folder / "huge", (6000, 8000), 1), "48 megapixels", ["label", "predict"]
     )
+    sizes = {"image_size": 128, "hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
+    toy = transformers.SamConfig(vision_config=sizes, prompt_encoder_config={"image_size": 128})
+    transformers.SamModel(toy).save_pretrained(folder / "sam")
     for count in (300, 3000):
-        _run_verbs(write_dataset(folder / str(count), (240, 320), count), f"{count} images")
+        options = {
+            "label": ["--sam", folder / "sam"],
+            "train": ["--model", "casgnn", "--backbone", "light", "--size", 64],
+            "predict": ["--model", folder / f"{count} train"],
+        }
+        _run_verbs(
+            write_dataset(folder / str(count), (120, 160), count),
+            f"{count} images",
+            options=options,
+        )

@@ -63,6 +63,8 @@ def detector():
         else S2DiffConfig()
     )
     model = S2Diff(config, False).to(DEVICE, memory_format=torch.channels_last)
+    for backbone in model.backbones:
+        backbone.recompute_activations()
     optimizer, inputs = (
         torch.optim.AdamW(model.parameters(), 1e-4, fused=True),
         bare_inputs(model, 8),

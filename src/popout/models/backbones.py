@@ -80,6 +80,13 @@ class Backbone(nn.Module):
         self.mean = torch.cat([self.mean, torch.zeros(1, 1, 1)])
         self.std = torch.cat([self.std, torch.ones(1, 1, 1)])
 
+    def recompute_activations(self) -> None:
+        """Trades time for memory in training, in the stages that `timm` can checkpoint by block."""
+        if isinstance(self.net, _Stages):
+            for stage in list(self.net.body.modules())[1:]:
+                if hasattr(stage, "grad_checkpointing"):
+                    stage.grad_checkpointing = True
+
     def timm_parameters(self) -> list[nn.Parameter]:
         return [] if isinstance(self.net, _Light) else list(self.net.parameters())
 

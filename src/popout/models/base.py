@@ -80,6 +80,10 @@ class SaliencyModel(nn.Module, ABC):
         self.rgb_backbone = backbone(config.backbone, 3, tuned_blocks=config.tuned_blocks)
         self.depth_backbone = backbone(config.depth_backbone or config.backbone, 1)
 
+    @property
+    def backbones(self) -> tuple[Backbone, Backbone]:
+        return self.rgb_backbone, self.depth_backbone
+
     def forward(self, inputs: Inputs, targets: Targets) -> Tensor:
         """The loss. Wrappers for precision and for several processes only see `forward`."""
         return (self.loss(inputs, targets) * targets.weight).mean()

@@ -25,6 +25,7 @@ class TrainConfig:
     holdout: float = bounded(0.05, 0, 0.5)
     validations: int = bounded(10, 1)
     weigh_by_confidence: bool = False
+    recompute: bool = True
 
     views: int = bounded(0, 0)
     flip: bool = True

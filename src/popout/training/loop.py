@@ -37,6 +37,9 @@ class Trainer:
     def __post_init__(self) -> None:
         self.device = self.accelerator.device
         self.model.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        if self.config.recompute:
+            for backbone in self.model.backbones:
+                backbone.recompute_activations()
         self.optimizer = self._optimizer()
         self.history = self.run.restore(self.model, self.optimizer, self.origin)
         self.frozen = FrozenFeatures(self.model.rgb_backbone, self.run.scratch / "features")
@@ -80,8 +83,9 @@ class Trainer:
 
     def _optimizer(self) -> torch.optim.Optimizer:
         """AdamW. Weights that start from a backbone's may learn slower, and only matrices decay."""
-        backbones = self.model.rgb_backbone, self.model.depth_backbone
-        inherited = {weight for backbone in backbones for weight in backbone.timm_parameters()}
+        inherited = {
+            weight for backbone in self.model.backbones for weight in backbone.timm_parameters()
+        }
         groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
         for name, weight in self.model.named_parameters():
             if weight.requires_grad:

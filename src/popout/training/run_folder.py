@@ -9,6 +9,7 @@ from typing import Any
 import tomli_w
 import torch
 
+from popout.labeling.labeler import Labeler
 from popout.models.base import SaliencyModel
 from popout.models.store import (
     FORMAT_VERSION,
@@ -20,6 +21,7 @@ from popout.models.store import (
 from popout.runtime.errors import PopoutError
 from popout.runtime.files import write_text
 from popout.runtime.settings import read_config
+from popout.training.plan import make_plan
 
 FILES = "settings.toml", "checkpoint.safetensors", "config.json", "model.safetensors", "report.html"
 
@@ -55,6 +57,10 @@ class RunFolder:
                 )
             return
         stored = read_config(self._settings)
+        # Settings that a later release adds were at their defaults.
+        stored |= make_plan(stored["model"], stored["train"], None).tables()
+        if stored["label"]:
+            stored["label"] = Labeler(config=stored).settings()
         for table, values in settings.items():
             for name in sorted(values.keys() | stored[table].keys()):
                 if (before := stored[table].get(name)) != values.get(name):

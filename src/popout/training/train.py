@@ -1,20 +1,15 @@
 """The `train` verb."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
 
 from popout.data.depth import DepthOptions, Intrinsics, Near
 from popout.labeling.labeler import Labeler
-from popout.models.base import ModelConfig, SaliencyModel
-from popout.models.pretrained import is_named, is_plain_vit
-from popout.models.registry import DEFAULT_MODEL, MODELS
-from popout.models.store import StoredModel, find_model
+from popout.models.store import find_model
 from popout.runtime.cache import digest
 from popout.runtime.device import pick_device
 from popout.runtime.errors import PopoutError
@@ -23,31 +18,14 @@ from popout.runtime.jobs import Outcome
 from popout.runtime.progress import say
 from popout.runtime.settings import (
     ConfigLike,
-    as_table,
     given,
     read_config,
-    require_choice,
-    updated,
 )
-from popout.training.config import TrainConfig
 from popout.training.examples import hold_out, prepare_examples
 from popout.training.loop import Trainer
+from popout.training.plan import make_plan
 from popout.training.run_folder import FILES, RunFolder
 from popout.training.supervision import choose_supervision
-
-
-@dataclass(frozen=True)
-class _Plan:
-    kind: str
-    model: ModelConfig
-    training: TrainConfig
-    start: StoredModel | None
-
-    def build(self) -> SaliencyModel:
-        torch.manual_seed(self.training.seed)
-        if self.start:
-            return self.start.load(as_table(self.model))
-        return MODELS[self.kind].build(self.model, self.training.pretrained)
 
 
 def train(
@@ -77,7 +55,7 @@ def train(
     with `Detector.from_pretrained`.
     """
     tables = read_config(config)
-    plan = _plan(
+    plan = make_plan(
         tables["model"] | given(name=model, backbone=backbone, size=size),
         tables["train"]
         | given(
@@ -96,11 +74,8 @@ def train(
         Labeler(recipe, sam, tables),
         DepthOptions(depth_near, depth_scale, intrinsics),
     )
-    settings = {
-        "label": source.settings,
-        "model": {"name": plan.kind, **as_table(plan.model)},
-        "train": as_table(plan.training) | {"supervision": source.kind},
-    }
+    settings = {"label": source.settings, **plan.tables()}
+    settings["train"]["supervision"] = source.kind
     run = RunFolder(Path(output))
     run.require_same(settings)
     say(
@@ -137,33 +112,3 @@ def train(
     return Outcome(
         run.path, len(examples), [p for each in source.sets for p in each.problems] + failures
     )
-
-
-def _plan(model: dict[str, Any], training: dict[str, Any], start: StoredModel | None) -> _Plan:
-    name = model.pop("name", start.kind if start else DEFAULT_MODEL)
-    require_choice(name, MODELS, "model")
-    if start and name != start.kind:
-        raise PopoutError(f"{start.folder}: holds {start.kind}, not {name}; drop --model")
-    kind = MODELS[name]
-    schedule = updated(TrainConfig(), {**kind.training, **training}, "train")
-    if "min_steps" not in training and training.keys() & {"epochs", "max_steps"}:
-        # A length that was asked for is kept to exactly.
-        asked = None if "epochs" in training else schedule.max_steps
-        schedule = replace(schedule, min_steps=asked or 1)
-    for key in ("backbone", "depth_backbone"):
-        if (
-            isinstance(model.get(key), str)
-            and not is_named(model[key])
-            and Path(model[key]).is_dir()
-        ):
-            model[key] = str(Path(model[key]).resolve())  # the run may be loaded from elsewhere
-    if start:
-        model = start.settings | model
-    elif not schedule.pretrained or not is_plain_vit(model.get("backbone", kind.config.backbone)):
-        model = {"tuned_blocks": None, **model}  # only a pretrained ViT is frozen by default
-    config = updated(kind.config, model, "model")
-    if config.tuned_blocks is not None and not schedule.pretrained:
-        raise PopoutError(
-            "--no-pretrained leaves nothing worth freezing; drop model.tuned_blocks and --from"
-        )
-    return _Plan(name, config, schedule, start)
