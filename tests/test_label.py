@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import popout
 from popout.labeling.confidences import read_confidences, write_confidences
+from popout.labeling.sam import Masks
 from popout.labeling.stroke_geometry import even_points, farthest_points, split_strokes
 
 
@@ -39,6 +40,21 @@ def test_only_background_is_empty_and_no_strokes_is_an_error(tmp_path, fake_sam)
     assert not popout.Labeler()(photo, scribble & 2).mask.any()
     with pytest.raises(popout.PopoutError, match=r"blank.png: has no strokes"):
         popout.Labeler()(photo, save(tmp_path / "blank.png", scribble * 0))
+
+
+def test_a_label_that_defies_the_background_strokes_has_no_confidence(fake_sam):
+    photo, _, scribble, _ = disc_scene()
+    assert popout.Labeler()(photo, scribble).confidence > 0.9
+    scribble[56, 5:20] = 1  # on the wall, as the background stroke is
+    assert popout.Labeler()(photo, scribble).confidence < 0.1
+
+
+def test_a_stroke_that_slips_off_a_small_object_does_not_take_the_backdrop(fake_sam):
+    scribble, small = np.zeros((128, 128), np.uint8), np.full((128, 128), -8, np.float32)
+    scribble[64, 56:72], scribble[5, 5:120], small[58:70, 56:70] = 1, 2, 8
+    answer = Masks(np.stack([small, small, small, np.abs(small)]), np.ones(4))
+    fake_sam.decode = lambda embedding, prompts: [answer]
+    assert popout.Labeler()(np.zeros((128, 128, 3), np.uint8), scribble).mask.mean() < 0.02
 
 
 def test_strokes_keep_their_label_on_a_photo_above_the_working_size(fake_sam):

@@ -13,6 +13,7 @@ import popout
 from popout import PopoutError
 from popout.models.s2diff.model import S2Diff
 from popout.training import augment
+from popout.training.batches import Batches
 from popout.training.config import TrainConfig
 from popout.training.examples import Example, Planes, hold_out
 from popout.training.loop import Trainer
@@ -158,13 +159,25 @@ def test_a_backbone_from_a_folder_is_not_needed_again(data, tmp_path):
 
 
 def test_the_hold_out_is_seeded_and_keeps_copies_together():
-    examples = [Example(str(index), str(index // 2), 1, None) for index in range(80)]
+    examples = [Example(str(index), str(index // 2), 1, True, None) for index in range(80)]
     kept, held = hold_out(examples, 0.1, 1)
     assert len(held) == 8 and not {e.photo_key for e in kept} & {e.photo_key for e in held}
     assert (
         set(hold_out(examples[::-1], 0.1, 1)[1]) == set(held) != set(hold_out(examples, 0.1, 2)[1])
     )
     assert hold_out(examples[:1], 0.1, 1) == (examples[:1], [])
+
+
+def test_an_epoch_repeats_images_with_depth_in_new_views(monkeypatch):
+    photo, depth, scribble, mask = disc_scene()
+    planes = Planes(photo, (1500 / depth).astype("f4"), mask * np.uint8(255), scribble)
+    monkeypatch.setattr(Example, "read", lambda example: planes)
+    examples = [Example("a", "a", 1, True, None), Example("b", "b", 0, False, None)]
+    config = TrainConfig(depth_repeats=3, batch_size=2, weigh_by_confidence=True)
+    batches = Batches(examples, config, 32)
+    two_epochs = [batches[step] for step in range(2 * batches.per_epoch)]
+    assert sorted(torch.cat([b.targets.weight for b in two_epochs])) == [0.25] * 2 + [1] * 6
+    assert len(torch.cat([b.inputs.rgb for b in two_epochs]).unique(dim=0)) == 8
 
 
 @pytest.mark.parametrize("seed", range(4))

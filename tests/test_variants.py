@@ -5,6 +5,7 @@ import torch
 
 from popout import PopoutError
 from popout.models.base import Inputs, Targets
+from popout.models.low_rank import fold_updates
 from popout.models.pretrained import create
 from popout.models.registry import MODELS
 from popout.models.store import own_weights
@@ -29,9 +30,16 @@ def inputs_for(model):
     return Inputs(torch.rand(2, 3, size, size) * 2 - 1, torch.rand(2, 1, size, size))
 
 
-def assert_every_parameter_learns(model):
-    for name, weight in model.named_parameters():  # wake ReLUs and norms that start switched off
+def wake(model):
+    """Some ReLUs, norms and updates start switched off, and pass no gradient in the first step."""
+    for name, weight in model.named_parameters():
         weight.data += 0.5 * name.endswith(("mlp.0.bias", "bn2.weight"))
+        if name.endswith(".up"):
+            weight.data.normal_(0, 0.01)
+
+
+def assert_every_parameter_learns(model):
+    wake(model)
     inputs = inputs_for(model)
     model(
         inputs, Targets(inputs.depth.round(), (inputs.depth * 3).byte(), torch.ones(2))
@@ -57,6 +65,7 @@ def assert_every_parameter_learns(model):
         ("s2diff", {"cim": False}, ".cims."),
         ("s2diff", {"cim_attention": "none"}, ".attention."),
         ("s2diff", {"cim_ssm": False}, ".ssm."),
+        ("s2diff-fast", {"depth_hint": False}, "hint."),
         ("casgnn", {"reasoning": "concatenate"}, "graphs."),
         ("casgnn", {"reasoning": "single"}, "graphs.1."),
         ("casgnn", {"nodes": 2}, ".embed.0.2."),
@@ -103,6 +112,8 @@ def test_switches_that_rewire(name, changes):
         ("casgnn", {}),
         ("casgnn", {"backbone": "resnet18", "strides": [4, 8]}),
         ("s2diff-fast", {}),
+        ("s2diff-fast", {"tuned_blocks": 2, "tuned_rank": 0}),
+        ("s2diff-fast", {"tuned_blocks": 0}),
     ],
 )
 def test_every_parameter_gets_a_gradient(name, changes):
@@ -112,12 +123,24 @@ def test_every_parameter_gets_a_gradient(name, changes):
 def test_the_fast_model_computes_its_condition_once_and_saves_no_frozen_weight():
     model, calls = build("s2diff-fast", steps=3), []
     model.ccgms[0].register_forward_hook(lambda *_: calls.append(1))
-    inputs = inputs_for(model)
-    plain = model.predict(inputs, [0, 1])
+    model.predict(inputs_for(model), [0, 1])
     assert len(calls) == 1
-    cached = inputs._replace(frozen=model.rgb_backbone.frozen_features(inputs.rgb))
-    torch.testing.assert_close(model.predict(cached, [0, 1]), plain)
-    assert {key.split(".")[4] for key in own_weights(model) if ".body." in key} == {"10", "11"}
+    saved = [key.split(".") for key in own_weights(model) if ".body." in key]
+    assert {int(key[4]) for key in saved} == set(range(4, 12))
+    assert all({"up", "down"} & set(key) for key in saved)
+
+
+@torch.no_grad()
+def test_low_rank_updates_start_as_nothing_and_fold_into_their_layers():
+    model = build("s2diff-fast")
+    image, backbone = inputs_for(model).rgb, model.rgb_backbone.net
+    start = backbone(image)[0]
+    torch.testing.assert_close(start, build("s2diff-fast", tuned_rank=0).rgb_backbone.net(image)[0])
+    wake(model)
+    tuned = backbone(image)[0]
+    fold_updates(model)
+    assert (tuned - start).abs().mean() > 0.01 and not any(".up" in k for k in model.state_dict())
+    torch.testing.assert_close(backbone(image)[0], tuned, atol=1e-3, rtol=1e-3)
 
 
 @torch.no_grad()

@@ -10,7 +10,7 @@ from typer import Argument, Option
 import popout
 from popout.runtime.errors import PopoutError
 from popout.runtime.memory import keep_freed_memory
-from popout.runtime.progress import printable, say
+from popout.runtime.progress import counted, printable, say
 
 app = typer.Typer(
     help="Find the main object in a photo, with or without depth, and learn to from scribbles.",
@@ -77,7 +77,10 @@ def label(
 ) -> None:
     """Turn scribbles into dense masks."""
     outcome = popout.label(**locals())
-    _finish(f"Labelled {outcome.done} images; look over {output / 'review.html'}", outcome.failures)
+    _finish(
+        f"Labelled {counted(outcome.done, 'image')}; look over {output / 'review.html'}",
+        outcome.failures,
+    )
 
 
 @app.command(epilog="Example: popout train data -o run --from shipped")
@@ -123,7 +126,10 @@ def train(
 ) -> None:
     """Train a detector from scribbles or masks."""
     outcome = popout.train(**locals())
-    _finish(f"Trained on {outcome.done} images; see {output / 'report.html'}", outcome.failures)
+    _finish(
+        f"Trained on {counted(outcome.done, 'image')}; see {output / 'report.html'}",
+        outcome.failures,
+    )
 
 
 @app.command(epilog="Example: popout predict photo.jpg --depth depth.png -o out --save cutout")
@@ -144,10 +150,7 @@ def predict(
 ) -> None:
     """Write a saliency map for each photo."""
     outcome = popout.predict(**locals())
-    _finish(
-        f"Wrote {outcome.done} {'map' if outcome.done == 1 else 'maps'} to {output}",
-        outcome.failures,
-    )
+    _finish(f"Wrote {counted(outcome.done, 'map')} to {output}", outcome.failures)
 
 
 @app.command(epilog="Example: popout evaluate out data/mask --report scores.html")
@@ -169,7 +172,9 @@ def evaluate(
     """Score saliency maps against true masks."""
     evaluation = popout.evaluate(**locals())
     print(evaluation)
-    _finish(f"Scored {sum(row.count for row in evaluation.rows)} maps", evaluation.failures)
+    _finish(
+        f"Scored {counted(sum(row.count for row in evaluation.rows), 'map')}", evaluation.failures
+    )
 
 
 @app.command(epilog="Example: popout check train-set test-set")

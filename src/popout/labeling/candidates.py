@@ -9,6 +9,7 @@ from popout.labeling.sam import Embedding, Prompt, Sam
 # SAM's own score gets no weight: it favours clean parts over the whole object.
 _COVERAGE = 20.0  # share of the stroke inside the mask
 _LEAK, _LEAK_CAP, _FLOOD = 40.0, 0.2, 5.0  # share of the background strokes inside it
+_BACKDROP = 40.0  # that share beyond a half: such a mask is the backdrop, whatever else it covers
 _LOG_AREA = 5.5
 _STABILITY = 12.0
 _BOXED = 1.5
@@ -39,13 +40,14 @@ class Candidates:
         points = on if off is None else np.concatenate([on, off])
         prompt = Prompt(points, np.arange(len(points)) < len(on), box)
         logits = self._sam.decode_once(self._embedding, prompt).logits
-        leak = self.covers(logits, self._background).sum(axis=1) / max(len(self._background), 1)
+        leak = self.leak(logits)
         frame = np.concatenate([logits[:, [0, -1]], logits.mT[:, [0, -1]]], axis=1) > 0
         spill = 0 if len(self._background) else np.maximum(frame.mean(axis=(1, 2)) - _FREE_FRAME, 0)
         self._merits.extend(
             _COVERAGE * self.covers(logits, self._stroke).mean(axis=1)
             - _LEAK * np.minimum(leak, _LEAK_CAP)
             - _FLOOD * leak
+            - _BACKDROP * np.maximum(leak - 0.5, 0)
             - _FRAME * spill
             + _LOG_AREA * np.log((logits > 0).mean(axis=(1, 2)) + 1e-4)
             + _STABILITY * stability(logits)
@@ -57,6 +59,10 @@ class Candidates:
         """Whether each point lies in each of the masks [..., h, w]."""
         cells = ((points + 0.5) * logits.shape[-1] / self._embedding.size[::-1]).astype(int)
         return logits[..., cells[:, 1], cells[:, 0]] > 0
+
+    def leak(self, logits: np.ndarray) -> np.ndarray:
+        """The share of the background strokes that lies in each of the masks."""
+        return self.covers(logits, self._background).sum(axis=-1) / max(len(self._background), 1)
 
     def blend(self) -> np.ndarray:
         return np.einsum("i,ijk->jk", self._weights(1), np.array(self.logits))

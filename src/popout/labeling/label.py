@@ -18,7 +18,7 @@ from popout.reports.page import THUMBNAIL_SIDE, Card, Gallery, write_page
 from popout.runtime.errors import PopoutError
 from popout.runtime.files import prepare_output
 from popout.runtime.jobs import Outcome, Threaded, for_each, in_threads
-from popout.runtime.progress import is_main_process, say
+from popout.runtime.progress import counted, is_main_process, say
 from popout.runtime.settings import ConfigLike
 
 _REVIEWED = 200
@@ -47,7 +47,7 @@ def label(
         cause = dataset.problems[0] if dataset.problems else "draw some with popout annotate"
         raise PopoutError(f"{data}: no photo has a scribble; {cause}")
     prepare_output(folder, dataset.inputs, [*dataset.output_names(), TABLE_NAME, "review.html"])
-    say(*dataset.notes, f"Labelling by the {labeler.recipe} recipe with {labeler.config.sam}")
+    say(*dataset.notes, f"Labelling by {labeler.describe()}")
     cached = CachedLabeler(labeler)
 
     def read(sample: Sample) -> tuple[Sample, Scene]:
@@ -63,7 +63,9 @@ def label(
         confidences = dict(results)
         write_confidences(folder, confidences)
         shown = min(len(results), _REVIEWED)
-        summary = f"{len(results)} labels by the {labeler.recipe} recipe. To mend one, add strokes."
+        summary = (
+            f"{counted(len(results), 'label')} by {labeler.describe()}. Add strokes to mend one."
+        )
         gallery = Gallery(
             f"The {shown} least confident, worst first", _cards(dataset, confidences, folder)
         )

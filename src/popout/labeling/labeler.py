@@ -105,6 +105,10 @@ class Labeler:
     def sam(self) -> Sam:
         return Sam.from_pretrained(self.config.sam)
 
+    def describe(self) -> str:
+        method = "plain SAM" if self.settings().get("plain_sam") else f"the {self.recipe} recipe"
+        return f"{method} with {self.config.sam}"
+
     def settings(self) -> dict[str, Any]:
         return {"recipe": self.recipe, **as_table(self.config)}
 

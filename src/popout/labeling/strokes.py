@@ -45,7 +45,8 @@ def label_by_strokes(
     logits = resize(-_without_specks(-_without_specks(blends.max(axis=0))), size_of(scribble))
     if config.snap_edges:
         logits = _snap_edges(logits, scene)
-    return logits, float(np.average(confidences, weights=areas))
+    obeyed = 1 - objects[0].leak(blends.max(axis=0))  # SAM can be sure, and still defy a stroke
+    return logits, float(np.average(confidences, weights=areas) * obeyed**2)
 
 
 def _follow(

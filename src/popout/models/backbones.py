@@ -8,14 +8,14 @@ from torch import Tensor, nn
 
 from popout.models.layers import SubPixel, conv_block, group_norm, resized
 from popout.models.pretrained import LIGHT, architecture, create, is_plain_vit
-from popout.models.vit import STRIDE, VitLevels
+from popout.models.vit import STRIDE, Tuning, VitLevels
 from popout.runtime.errors import PopoutError
 
 
 class Backbone(nn.Module):
     """Maps an image [B, channels, S, S] in -1..1 to levels [B, width, S / stride, S / stride].
 
-    `dilated` keeps a VGG's last stage at the size of the one before it. With `tuned_blocks`,
+    `dilated` keeps a VGG's last stage at the size of the one before it. With `tuning`,
     a ViT's other weights are frozen; they are never saved, and so are always fetched.
     """
 
@@ -31,7 +31,7 @@ class Backbone(nn.Module):
         widths: Sequence[int],
         *,
         pretrained: bool,
-        tuned_blocks: int | None = None,
+        tuning: Tuning | None = None,
         dilated: bool = False,
     ) -> None:
         super().__init__()
@@ -43,12 +43,12 @@ class Backbone(nn.Module):
             self.net = _Light(channels, strides, widths)
         else:
             if is_plain_vit(name):
-                self.net = VitLevels(name, channels, size, len(strides), pretrained, tuned_blocks)
+                self.net = VitLevels(name, channels, size, len(strides), pretrained, tuning)
                 zooms = [max(STRIDE // stride, 1) for stride in strides]
             else:
                 self.net = _Stages(name, channels, strides, pretrained, dilated)
             statistics = self.net.body.pretrained_cfg
-        if tuned_blocks is not None and not isinstance(self.net, VitLevels):
+        if tuning and not isinstance(self.net, VitLevels):
             raise PopoutError(f"{name}: tuned_blocks needs a plain ViT backbone")
         for key, shift in (("mean", 1), ("std", 0)):
             values = torch.tensor(statistics[key]) * 2 - shift
@@ -56,21 +56,22 @@ class Backbone(nn.Module):
             self.register_buffer(key, values.view(-1, 1, 1), persistent=False)
         self.projections = nn.ModuleList(map(_projection, self.net.widths, widths, zooms))
 
-    def forward(self, image: Tensor, frozen: Tensor | None = None) -> list[Tensor]:
-        maps = self.net(self._normalised(image)) if frozen is None else self.net(image, frozen)
+    def forward(self, image: Tensor, hint: Tensor | None = None) -> list[Tensor]:
+        """Only a ViT takes a `hint` from its `hint_layer`."""
+        image = ((image - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        maps = self.net(image) if hint is None else self.net(image, hint)
         return [
             resized(project(level), (size, size)).contiguous(memory_format=torch.channels_last)
             for level, project, size in zip(maps, self.projections, self.sizes, strict=True)
         ]
 
-    @property
-    def has_frozen_part(self) -> bool:
-        return isinstance(self.net, VitLevels) and self.net.frozen_blocks > 0
-
-    def frozen_features(self, image: Tensor) -> Tensor:
-        """The part of the work that training cannot change. `forward` takes it as `frozen`."""
+    def hint_layer(self, width: int) -> nn.Module:
+        """Turns a map into a hint. It starts at zero, so the pretrained blocks are not upset."""
         assert isinstance(self.net, VitLevels)
-        return self.net.frozen_features(self._normalised(image))
+        layer = SubPixel(width, self.net.body.embed_dim, 1)
+        for weight in layer.parameters():
+            nn.init.zeros_(weight)
+        return layer
 
     def add_input_channel(self) -> None:
         """Gives the stem one more channel, which is not normalised and whose weights start at 0."""
@@ -89,9 +90,6 @@ class Backbone(nn.Module):
 
     def timm_parameters(self) -> list[nn.Parameter]:
         return [] if isinstance(self.net, _Light) else list(self.net.parameters())
-
-    def _normalised(self, image: Tensor) -> Tensor:
-        return ((image - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
 
 
 def _projection(inputs: int, outputs: int, zoom: int) -> nn.Module:

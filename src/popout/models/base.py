@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from popout.data.images import resize, resize_nearest
 from popout.models.backbones import Backbone
+from popout.models.vit import Tuning
 from popout.runtime.settings import bounded
 
 
@@ -19,24 +20,26 @@ from popout.runtime.settings import bounded
 class ModelConfig:
     """Backbones are `timm` names; without a `depth_backbone`, depth gets a copy of `backbone`.
 
-    `tuned_blocks` freezes a ViT except for that many blocks at its end.
+    `tuned_blocks` freezes a ViT except for that many blocks at its end. Those learn in full,
+    or through low-rank updates if `tuned_rank` is not 0.
     """
 
     backbone: str = "pvt_v2_b4"
     depth_backbone: str | None = None
     size: int = bounded(352, 32, 2048)
     tuned_blocks: int | None = bounded(None, 0)
+    tuned_rank: int = bounded(0, 0)
+
+    @property
+    def tuning(self) -> Tuning | None:
+        return None if self.tuned_blocks is None else Tuning(self.tuned_blocks, self.tuned_rank)
 
 
 class Inputs(NamedTuple):
-    """`rgb` [B, 3, S, S] and `depth` [B, 1, S, S] come from `input_planes`.
-
-    `frozen` may hold what `rgb_backbone.frozen_features` gave for this `rgb`.
-    """
+    """`rgb` [B, 3, S, S] and `depth` [B, 1, S, S] come from `input_planes`."""
 
     rgb: Tensor
     depth: Tensor
-    frozen: Tensor | None = None
 
 
 class Targets(NamedTuple):
@@ -77,7 +80,7 @@ class SaliencyModel(nn.Module, ABC):
             pretrained=pretrained,
             dilated=dilated,
         )
-        self.rgb_backbone = backbone(config.backbone, 3, tuned_blocks=config.tuned_blocks)
+        self.rgb_backbone = backbone(config.backbone, 3, tuning=config.tuning)
         self.depth_backbone = backbone(config.depth_backbone or config.backbone, 1)
 
     @property

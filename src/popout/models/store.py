@@ -62,16 +62,13 @@ def find_model(name: str | Path | None) -> StoredModel:
         ) from error
 
 
-def save_model(model: SaliencyModel, kind: str, folder: Path, *, half: bool = False) -> None:
-    weights = own_weights(model)
-    if half:
-        weights = {name: w.half() if w.is_floating_point() else w for name, w in weights.items()}
+def save_model(model: SaliencyModel, kind: str, folder: Path) -> None:
     settings = asdict(model.config)
     whole = ["depth_backbone"] + ["backbone"] * (model.config.tuned_blocks is None)
     for key in whole:
         settings[key] = settings[key] and architecture(settings[key])  # needs its folder no more
     description = {"format_version": FORMAT_VERSION, "model": kind, "settings": settings}
-    write_tensors(folder / "model.safetensors", weights)
+    write_tensors(folder / "model.safetensors", own_weights(model))
     write_json(folder / "config.json", description)
 
 

@@ -12,6 +12,7 @@ from popout.data.depth import DepthOptions, Intrinsics, Near
 from popout.data.images import ImageLike, resize
 from popout.data.scene import Scene, read_scene
 from popout.models.base import Inputs, SaliencyModel, input_planes
+from popout.models.low_rank import fold_updates
 from popout.models.store import find_model
 from popout.prediction.result import Prediction
 from popout.runtime.cache import seed_from
@@ -25,6 +26,7 @@ class Detector:
 
     def __init__(self, model: SaliencyModel) -> None:
         self.device = pick_device()
+        fold_updates(model)
         self.model = model.eval().to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         for layer in model.modules():
             if isinstance(layer, nn.Linear | nn.Conv2d):  # or autocast would do it on every call

@@ -44,6 +44,8 @@ def predict(
     extras = [name.strip() for name in (save.split(",") if isinstance(save, str) else save) if name]
     for name in extras:
         require_choice(name, [*_PICTURES, "box"], "--save output")
+    if isinstance(model, Detector) and steps is not None:
+        raise PopoutError("a loaded Detector has its steps; give them to Detector.from_pretrained")
     options = DepthOptions(depth_near, depth_scale, intrinsics)
     if not source.is_dir():
         data = open_photo(source, None if depth is None else Path(depth), options)

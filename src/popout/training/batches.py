@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from popout.models.backbones import Backbone
 from popout.models.base import Inputs, Targets, input_planes
-from popout.runtime.cache import digest, seed_from
-from popout.runtime.files import replacing
+from popout.runtime.cache import seed_from
 from popout.training import augment
 from popout.training.config import TrainConfig
 from popout.training.examples import Example, Planes
@@ -22,26 +19,21 @@ _DEPTH_DROPOUT = 0.15
 
 @dataclass(frozen=True)
 class Batch:
-    """`views` name the photos as the network sees them, if they will be seen again."""
-
     inputs: Inputs
     targets: Targets
-    views: list[str] | None
 
     def to(self, device: torch.device) -> tuple[Inputs, Targets]:
-        rgb, depth, _ = self.inputs
-        return Inputs(rgb.to(device), depth.to(device)), Targets(
-            *(t.to(device) for t in self.targets)
-        )
+        inputs = Inputs(*(tensor.to(device) for tensor in self.inputs))
+        return inputs, Targets(*(tensor.to(device) for tensor in self.targets))
 
 
-def collate(examples: Sequence[Planes], weights: Sequence[float], views: list[str] | None) -> Batch:
+def collate(examples: Sequence[Planes], weights: Sequence[float]) -> Batch:
     size = len(examples[0].rgb)
     rgb, depth = zip(*(input_planes(p.rgb, p.nearness, size) for p in examples), strict=True)
     label = torch.from_numpy(np.array([[planes.label] for planes in examples])) / 255
     scribble = torch.from_numpy(np.array([[planes.scribble] for planes in examples]))
     inputs = Inputs(torch.stack(rgb), torch.stack(depth))
-    return Batch(inputs, Targets(label, scribble, torch.tensor(weights)), views)
+    return Batch(inputs, Targets(label, scribble, torch.tensor(weights)))
 
 
 @dataclass(frozen=True)
@@ -52,59 +44,42 @@ class Batches:
     rank: int = 0
     processes: int = 1
 
+    @cached_property
+    def _showings(self) -> list[tuple[Example, int, int]]:
+        """What an epoch holds: an example, which of its repeats this is, and how many it has."""
+        counts = [self.config.depth_repeats if e.has_depth else 1 for e in self.examples]
+        return [(e, i, n) for e, n in zip(self.examples, counts, strict=True) for i in range(n)]
+
     @property
     def per_epoch(self) -> int:
-        return -(-len(self.examples) // (self.config.batch_size * self.processes))
+        return -(-len(self._showings) // (self.config.batch_size * self.processes))
 
     def __getitem__(self, step: int) -> Batch:
         config, (epoch, index) = self.config, divmod(step, self.per_epoch)
-        order = np.random.default_rng([config.seed, epoch]).permutation(len(self.examples))
+        order = np.random.default_rng([config.seed, epoch]).permutation(len(self._showings))
         count = min(config.batch_size, -(-len(order) // self.processes))
         first = (index * self.processes + self.rank) * count
-        chosen = [self.examples[i] for i in order.take(range(first, first + count), mode="wrap")]
-        view = epoch % config.views if config.views else epoch
+        chosen = [self._showings[i] for i in order.take(range(first, first + count), mode="wrap")]
+        planes = [self._augmented(e, epoch * repeats + repeat) for e, repeat, repeats in chosen]
         weights = [
-            0.25 + 0.75 * e.confidence**2 if config.weigh_by_confidence else 1.0 for e in chosen
+            0.25 + 0.75 * e.confidence**2 if config.weigh_by_confidence else 1.0 for e, *_ in chosen
         ]
-        views = [digest(example.key, view) for example in chosen] if config.views else None
-        return collate(
-            [self._augmented(example, view, epoch) for example in chosen], weights, views
-        )
+        return collate(planes, weights)
 
-    def _augmented(self, example: Example, view: int, epoch: int) -> Planes:
-        """The photo depends only on the view; what happens to depth is new in every epoch."""
+    def _augmented(self, example: Example, turn: int) -> Planes:
+        """The example as it is seen for the `turn`-th time."""
         config = self.config
-        fixed = np.random.default_rng(seed_from(config.seed, example.key, "view", view))
-        fresh = np.random.default_rng(seed_from(config.seed, example.key, "epoch", epoch))
-        has_depth = not config.depth_faults or fresh.random() > _DEPTH_DROPOUT
-        flip = (seed_from(config.seed, example.key) + view) % 2 == 1  # so two views see both sides
-        planes = augment.moved(augment.squared(example.read(), self.size), config, flip, fixed)
-        kind = fixed.random()
+        rng = np.random.default_rng(seed_from(config.seed, example.key, turn))
+        has_depth = not config.depth_faults or rng.random() > _DEPTH_DROPOUT
+        flip = (seed_from(config.seed, example.key) + turn) % 2 == 1  # so two turns see both sides
+        planes = augment.moved(augment.squared(example.read(), self.size), config, flip, rng)
+        kind = rng.random()
         if kind < config.empty_share:
-            planes, has_depth = empty_scene(planes, fixed), fresh.random() < 0.5
+            planes, has_depth = empty_scene(planes, rng), rng.random() < 0.5
         elif kind < config.empty_share + config.twin_share:
-            planes = twin_scene(planes, fixed, has_depth)
+            planes = twin_scene(planes, rng, has_depth)
         nearness = planes.nearness if has_depth else np.full_like(planes.nearness, np.nan)
         return planes._replace(
-            rgb=augment.jittered(planes.rgb, config.jitter, fixed),
-            nearness=augment.with_faults(nearness, fresh) if config.depth_faults else nearness,
+            rgb=augment.jittered(planes.rgb, config.jitter, rng),
+            nearness=augment.with_faults(nearness, rng) if config.depth_faults else nearness,
         )
-
-
-class FrozenFeatures:
-    """Keeps a frozen backbone's output for each view on disk, as bfloat16."""
-
-    def __init__(self, backbone: Backbone, folder: Path) -> None:
-        self._backbone, self._folder = backbone, folder
-
-    def __call__(self, rgb: Tensor, views: list[str] | None) -> Tensor | None:
-        if views is None or not self._backbone.has_frozen_part:
-            return None
-        paths = [self._folder / f"{view}.npy" for view in views]
-        for image, path in zip(rgb, paths, strict=True):
-            if not path.exists():  # one at a time, so that the rest of a batch changes nothing
-                features = self._backbone.frozen_features(image[None])[0].bfloat16()
-                with replacing(path) as draft, open(draft, "wb") as file:
-                    np.save(file, features.view(torch.int16).cpu().numpy())
-        stored = torch.from_numpy(np.stack([np.load(path, mmap_mode="r") for path in paths]))
-        return stored.view(torch.bfloat16).to(rgb.device)

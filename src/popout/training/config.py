@@ -25,9 +25,9 @@ class TrainConfig:
     holdout: float = bounded(0.05, 0, 0.5)
     validations: int = bounded(10, 1)
     weigh_by_confidence: bool = False
+    depth_repeats: int = bounded(1, 1)
     recompute: bool = True
 
-    views: int = bounded(0, 0)
     flip: bool = True
     rotation: float = bounded(15.0, 0, 180)
     zoom: float = bounded(0.0, 0, 0.9)

@@ -34,6 +34,7 @@ class Example:
     key: str
     photo_key: str
     confidence: float
+    has_depth: bool
     path: Path
 
     def read(self) -> Planes:
@@ -70,7 +71,7 @@ def prepare_examples(
             np.save(content, plane)
         key = digest(content.getvalue())
         write_bytes(folder / key, content.getvalue(), durable=False)
-        return Example(key, digest(scene.rgb), dense.confidence, folder / key)
+        return Example(key, digest(scene.rgb), dense.confidence, bool(scene.depth), folder / key)
 
     examples, failures = for_each(samples, "Preparing labels", prepare)
     return sorted(examples, key=lambda example: example.key), failures

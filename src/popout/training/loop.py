@@ -15,7 +15,7 @@ from popout.runtime.device import autocast
 from popout.runtime.errors import PopoutError
 from popout.runtime.jobs import cores, in_threads
 from popout.runtime.progress import progress, say
-from popout.training.batches import Batch, Batches, FrozenFeatures
+from popout.training.batches import Batch, Batches
 from popout.training.config import TrainConfig
 from popout.training.examples import Example
 from popout.training.report import write_report
@@ -42,7 +42,6 @@ class Trainer:
                 backbone.recompute_activations()
         self.optimizer = self._optimizer()
         self.history = self.run.restore(self.model, self.optimizer, self.origin)
-        self.frozen = FrozenFeatures(self.model.rgb_backbone, self.run.scratch / "features")
         self.parallel = self.accelerator.prepare_model(self.model)
 
     def fit(self, examples: list[Example], held_out: list[Example]) -> History:
@@ -109,11 +108,8 @@ class Trainer:
         torch.manual_seed(seed_from(config.seed, step, self.accelerator.process_index))
         for group in self.optimizer.param_groups:
             group["lr"] = config.learning_rate * group["share"] * config.rate_factor(step, total)
-        inputs, targets = batch.to(self.device)
         with autocast(self.device):
-            loss = self.parallel(
-                inputs._replace(frozen=self.frozen(inputs.rgb, batch.views)), targets
-            )
+            loss = self.parallel(*batch.to(self.device))
         self.accelerator.backward(loss)
         norm = torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
         value = float(self.accelerator.reduce(loss.detach(), "mean"))
@@ -131,7 +127,7 @@ class Trainer:
         history, pictures = self.history, list[Any]()
         if held_out:
             with autocast(self.device):
-                scores, pictures = validate(self.model, held_out, self.frozen, self.device)
+                scores, pictures = validate(self.model, held_out, self.device)
             history.validations.append({"step": history.step, **scores})
             say(f"Step {history.step}: hold-out S {scores['s']:.3f}, MAE {scores['mae']:.3f}")
         if history.best is None or history.best["step"] == history.step:

@@ -42,9 +42,7 @@ def choose_supervision(
     if labels:
         return _from_folder(sets, labels)
     if (asked or _guess(sets)) == "scribble":
-        description = (
-            f"scribbles, labelled by the {labeler.recipe} recipe with {labeler.config.sam}"
-        )
+        description = f"scribbles, labelled by {labeler.describe()}"
         return Supervision(
             "scribble", description, sets, CachedLabeler(labeler), labeler.settings()
         )

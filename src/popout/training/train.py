@@ -15,7 +15,7 @@ from popout.runtime.device import pick_device
 from popout.runtime.errors import PopoutError
 from popout.runtime.files import prepare_output
 from popout.runtime.jobs import Outcome
-from popout.runtime.progress import say
+from popout.runtime.progress import counted, say
 from popout.runtime.settings import (
     ConfigLike,
     given,
@@ -100,7 +100,8 @@ def train(
         if not examples:
             raise PopoutError(f"no image can be trained on; the first fault is {failures[0]}")
         if failures:
-            say(f"Leaving out {len(failures)} images, listed at the end, such as {failures[0]}")
+            left_out = counted(len(failures), "image")
+            say(f"Leaving out {left_out}, listed at the end, such as {failures[0]}")
         start = plan.start and (plan.start.folder / "model.safetensors").read_bytes()
         origin = digest([example.key for example in examples], start, accelerator.num_processes)
         trainer = Trainer(accelerator, network, plan.kind, plan.training, run, origin)

@@ -8,7 +8,7 @@ from popout.data.scribbles import OBJECT
 from popout.evaluation.metrics import score_map
 from popout.models.base import SaliencyModel
 from popout.training.augment import squared
-from popout.training.batches import FrozenFeatures, collate
+from popout.training.batches import collate
 from popout.training.examples import Example
 
 _PICTURES = 8
@@ -16,15 +16,14 @@ _PICTURES = 8
 
 @torch.no_grad()
 def validate(
-    model: SaliencyModel, examples: list[Example], frozen: FrozenFeatures, device: torch.device
+    model: SaliencyModel, examples: list[Example], device: torch.device
 ) -> tuple[dict[str, float], list[list[np.ndarray]]]:
     """Mean scores, and for a few examples the pictures of label and prediction."""
     rows, pictures = [], list[list[np.ndarray]]()
     model.eval()
     for example in examples:
         planes = squared(example.read(), model.config.size)
-        inputs, _ = collate([planes], [1.0], None).to(device)
-        inputs = inputs._replace(frozen=frozen(inputs.rgb, [example.key]))
+        inputs, _ = collate([planes], [1.0]).to(device)
         saliency = (model.predict(inputs, [0])[0, 0] * 255).round().byte().cpu().numpy()
         scores = score_map(saliency, planes.label > 128)
         drawn = planes.scribble > 0

@@ -68,7 +68,7 @@ class CasGnn(SaliencyModel):
         return self.logits(inputs).sigmoid()
 
     def logits(self, inputs: Inputs) -> Tensor:
-        rgb, depth = self.rgb_backbone(inputs.rgb, inputs.frozen), self.depth_backbone(inputs.depth)
+        rgb, depth = self.rgb_backbone(inputs.rgb), self.depth_backbone(inputs.depth)
         levels = [list(pair) for pair in zip(rgb, depth, strict=True)]
         guidance = None
         for index in reversed(range(len(self.graphs))):

@@ -19,6 +19,7 @@ class S2DiffConfig(ModelConfig):
     expansion: int = bounded(2, 1)
     states: int | None = bounded(None, 1)
     detail_width: int = bounded(0, 0)
+    depth_hint: bool = False
 
     diffusion: bool = True
     steps: int = bounded(10, 1, 1000)
@@ -56,12 +57,14 @@ FAST = S2DiffConfig(
     backbone="facebook/dinov2-small",
     depth_backbone=LIGHT,
     size=384,
-    tuned_blocks=2,
+    tuned_blocks=8,
+    tuned_rank=16,
     widths=(32, 96),
     first_stride=8,
     expansion=1,
     states=4,
     detail_width=16,
+    depth_hint=True,
     steps=1,
     mask_in_backbone=False,
     pure_noise_share=0.8,

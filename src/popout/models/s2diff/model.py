@@ -23,6 +23,9 @@ class S2Diff(SaliencyModel):
         self.backbone_sees_mask = config.diffusion and config.mask_in_backbone
         if self.backbone_sees_mask:
             self.rgb_backbone.add_input_channel()
+        self.hint = None
+        if config.depth_hint and config.tuned_blocks:
+            self.hint = self.rgb_backbone.hint_layer(config.widths[-1])
         self.ccgms = nn.ModuleList(
             Ccgm(
                 sizes,
@@ -58,9 +61,10 @@ class S2Diff(SaliencyModel):
         """A function from a noisy mask and its log-SNR to logits. What it can, it computes once."""
         depth = self.depth_backbone(inputs.depth)
         detail = self.detail(inputs.rgb) if self.detail is not None else []
+        hint = self.hint(depth[-1]) if self.hint is not None else None
 
         def conditions(image: Tensor) -> list[Tensor]:
-            rgb = self.rgb_backbone(image, inputs.frozen)
+            rgb = self.rgb_backbone(image, hint)
             return [ccgm(r, d) for ccgm, r, d in zip(self.ccgms, rgb, depth, strict=True)]
 
         fixed = None if self.backbone_sees_mask else conditions(inputs.rgb)
