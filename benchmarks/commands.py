@@ -4,7 +4,17 @@ import json
 from functools import partial
 
 import cv2
-from measure import blob, once, popout_command, python, report, scene, seconds, write_dataset
+from measure import (
+    blob,
+    in_turns,
+    once,
+    popout_command,
+    python,
+    report,
+    scene,
+    seconds,
+    write_dataset,
+)
 from networks import bare
 from peers import peer_scores
 
@@ -43,17 +53,13 @@ def evaluate(folder, data):
 
 def predict(folder, data):
     keep_freed_memory()  # as the command does
-    root, detector = (
-        write_dataset(folder / "data", (480, 640), 100),
-        popout.Detector.from_pretrained(),
+    root = write_dataset(folder / "data", (480, 640), 50)
+    detector = popout.Detector.from_pretrained()
+    ours, passes = in_turns(
+        partial(popout.predict, root, folder / "out", model=detector),
+        lambda: [bare(detector) for _ in range(50)],
     )
-    passes = 100 * seconds(partial(bare, detector), 30)
-    report(
-        "predict, 100 images",
-        once(partial(popout.predict, root, folder / "out", model=detector))[0],
-        "bare passes",
-        passes,
-    )
+    report("predict, 50 images", ours, "bare passes", passes, f"{ours / passes - 1:.0%} more.")
 
 
 def startup(folder, data):

@@ -25,6 +25,12 @@ def seconds(job, repeats=3):
     return statistics.median(once(job)[0] for _ in range(repeats))
 
 
+def in_turns(*jobs, repeats=3):
+    """Each job's median. Taking turns spreads a machine's slow moments over all of them."""
+    rounds = [[once(job)[0] for job in jobs] for _ in range(repeats + 1)]
+    return np.median(rounds[1:], axis=0)
+
+
 def once(job):
     start = time.perf_counter()
     result = job()

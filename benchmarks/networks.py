@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import torch
-from measure import once, report, scene, seconds, write_dataset
+from measure import in_turns, once, report, scene, seconds, write_dataset
 from torch.utils.flop_counter import FlopCounterMode
 
 import popout
@@ -14,8 +14,9 @@ from popout.data.dataset import open_dataset
 from popout.labeling.sam import Prompt, Sam, sam_folder
 from popout.labeling.strokes import StrokesConfig
 from popout.models.base import Inputs
-from popout.models.registry import MODELS
+from popout.models.registry import DEFAULT_MODEL, MODELS
 from popout.runtime.device import autocast
+from popout.runtime.memory import keep_freed_memory
 
 TINY = StrokesConfig().sam
 _STAGES = "hha", "embed", "decode", "superpixels", "extend", "fuse", "refine"
@@ -105,28 +106,23 @@ def bare(detector, part="model"):
 
 def models(folder, data):
     """Only the shipped model has trained weights, which timing does not need."""
+    keep_freed_memory()  # as the command does
     photo, depth, _ = scene((480, 640))
-    times = {}
-    for name, kind in MODELS.items():
-        detector = (
-            popout.Detector.from_pretrained()
-            if name == "s2diff-fast"
-            else popout.Detector(kind.build(kind.config, False))
-        )
+    fast = popout.Detector.from_pretrained()
+    detectors = {
+        name: fast if name == DEFAULT_MODEL else popout.Detector(kind.build(kind.config, False))
+        for name, kind in MODELS.items()
+    }
+    jobs = {name: partial(detector, photo, depth) for name, detector in detectors.items()}
+    ours, backbone = in_turns(jobs[DEFAULT_MODEL], partial(bare, fast, "backbone"), repeats=20)
+    times = {name: ours if name == DEFAULT_MODEL else seconds(job) for name, job in jobs.items()}
+    for name, detector in detectors.items():
         with FlopCounterMode(display=False) as counter:
             bare(detector)
-        repeats = 9 if name == "s2diff-fast" else 1
-        times[name] = seconds(partial(detector, photo, depth), repeats)
         count = sum(weight.numel() for weight in detector.model.parameters())
         print(
             f"{name}: {count / 1e6:.1f} M parameters, {counter.get_total_flops() / 1e9:.0f} GFLOP "
             f"outside scans and FFTs, {times[name]:.3f} s an image"
         )
-        if name == "s2diff-fast":
-            report(
-                name,
-                times[name],
-                "its bare backbone",
-                seconds(partial(bare, detector, "backbone"), 9),
-            )
-    report("s2diff-fast", times["s2diff-fast"], "s2diff", times["s2diff"])
+    report(DEFAULT_MODEL, ours, "its bare backbone", backbone)
+    report(DEFAULT_MODEL, ours, "s2diff", times["s2diff"])

@@ -57,6 +57,15 @@ def test_a_stroke_that_slips_off_a_small_object_does_not_take_the_backdrop(fake_
     assert popout.Labeler()(np.zeros((128, 128, 3), np.uint8), scribble).mask.mean() < 0.02
 
 
+def test_a_background_stroke_removes_a_stray_island(fake_sam):
+    photo, disc, box = two_objects()
+    photo[box], scribble = (220, 40, 40), np.zeros(disc.shape, np.uint8)
+    scribble[120, 80:100] = 1
+    assert iou(popout.Labeler()(photo, scribble).mask, disc | box) > 0.9
+    scribble[100, 210:220] = 2
+    assert iou(popout.Labeler()(photo, scribble).mask, disc) > 0.9
+
+
 def test_strokes_keep_their_label_on_a_photo_above_the_working_size(fake_sam):
     photo, _, scribble, mask = disc_scene(0, (300, 2200))
     scribble[280, 11], scribble[mask.nonzero()[0][900], mask.nonzero()[1][900]] = 2, 2

@@ -15,6 +15,7 @@ from popout.prediction.predict import predict
 from popout.runtime.errors import PopoutError
 from popout.runtime.files import prepare_output
 from popout.runtime.jobs import Outcome
+from popout.runtime.progress import say
 from popout.training.train import train
 
 
@@ -23,8 +24,11 @@ def demo(output: str | Path = "popout-demo") -> Path:
     folder = Path(output)
     prepare_output(folder, [], ["data", "labels", "shipped", "tuned", "demo.png"])
     write_dataset(data := folder / "data")
+    say("1/3: from the strokes to a label")
     labels = _picture(label(data, folder / "labels", intrinsics=CAMERA))
+    say("2/3: the shipped detector, which sees no strokes")
     shipped = _picture(predict(data, folder / "shipped"))
+    say("3/3: a short training on that label, and its prediction")
     with TemporaryDirectory() as run:
         settings = {
             "train": {"validations": 1, "learning_rate": 5e-4, "empty_share": 0, "twin_share": 0}

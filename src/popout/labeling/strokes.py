@@ -45,6 +45,7 @@ def label_by_strokes(
     logits = resize(-_without_specks(-_without_specks(blends.max(axis=0))), size_of(scribble))
     if config.snap_edges:
         logits = _snap_edges(logits, scene)
+    logits = _without_refused_islands(logits, scribble, background)
     obeyed = 1 - objects[0].leak(blends.max(axis=0))  # SAM can be sure, and still defy a stroke
     return logits, float(np.average(confidences, weights=areas) * obeyed**2)
 
@@ -72,6 +73,15 @@ def _without_specks(logits: np.ndarray) -> np.ndarray:
     count, owner = cv2.connectedComponents((logits > 0).view(np.uint8), connectivity=4)
     kept = np.bincount(owner[logits > min(_FAINT, logits.max() / 2)], minlength=count) > 0
     return np.where(kept[np.asarray(owner, np.int32)], logits, -np.abs(logits))
+
+
+def _without_refused_islands(
+    logits: np.ndarray, scribble: np.ndarray, background: np.ndarray
+) -> np.ndarray:
+    """Drops each island that a background stroke runs over and no object stroke does."""
+    owner = np.asarray(cv2.connectedComponents((logits > 0).view(np.uint8))[1], np.int32)
+    refused = np.setdiff1d(owner[background[:, 1], background[:, 0]], owner[scribble == OBJECT])
+    return np.where(np.isin(owner, refused), -np.abs(logits), logits)
 
 
 def _snap_edges(logits: np.ndarray, scene: Scene) -> np.ndarray:

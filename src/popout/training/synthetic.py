@@ -30,27 +30,48 @@ def empty_scene(planes: Planes, rng: np.random.Generator) -> Planes:
 def twin_scene(planes: Planes, rng: np.random.Generator, has_depth: bool) -> Planes:
     """Two copies of the object side by side. The nearer is salient; without depth, both are."""
     size = len(planes.rgb)
-    x, y, width, height = cv2.boundingRect(planes.label)
-    if min(width, height) < 4:
+    if min(cv2.boundingRect(planes.label)[2:]) < 4:
         return planes
+    rgb, opacities = (_pasted if rng.random() < 0.5 else _doubled)(planes, rng)
+    near, far = rng.permutation(opacities)
+    ground = np.linspace(0, rng.uniform(0, 0.45), size, dtype=np.float32)[:, None]
+    nearness = (ground + smooth_field(size, 3, rng) * 0.03).clip(0, 1)
+    nearness[near > 128], nearness[far > 128] = rng.uniform(0.9, 1), rng.uniform(0.1, 0.5)
+    return Planes(rgb, nearness, near if has_depth else near + far, np.zeros_like(near))
+
+
+def _pasted(planes: Planes, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The object twice on a plain backdrop, and each copy's opacity."""
+    size = len(planes.rgb)
+    x, y, width, height = cv2.boundingRect(planes.label)
     scale = rng.uniform(0.22, 0.42) * size / max(width, height / 1.8)
     shape = max(int(height * scale), 1), max(int(width * scale), 1)
     piece, opacity = (
         resize(p[y : y + height, x : x + width], shape) for p in (planes.rgb, planes.label)
     )
     rgb = _backdrop(planes, rng, int(size * rng.uniform(0.15, 0.4)))
-    ground = np.linspace(0, rng.uniform(0, 0.45), size, dtype=np.float32)[:, None]
-    nearness = (ground + smooth_field(size, 3, rng) * 0.03).clip(0, 1)
-    label, top = np.zeros((size, size), np.uint8), rng.integers(size - shape[0] + 1)
-    for side, is_near in enumerate(rng.permutation([True, False])):
+    opacities, top = np.zeros((2, size, size), np.uint8), rng.integers(size - shape[0] + 1)
+    for side in range(2):
         left = side * size // 2 + rng.integers(size // 2 - shape[1] + 1)
         row = int(np.clip(top + rng.integers(-size // 10, size // 10 + 1), 0, size - shape[0]))
         place, alpha = np.s_[row : row + shape[0], left : left + shape[1]], opacity[..., None] / 255
         rgb[place] = piece * alpha + rgb[place] * (1 - alpha)
-        nearness[place][opacity > 128] = rng.uniform(0.9, 1) if is_near else rng.uniform(0.1, 0.5)
-        if is_near or not has_depth:
-            label[place] = opacity
-    return Planes(rgb, nearness, label, np.zeros_like(label))
+        opacities[side][place] = opacity
+    return rgb, opacities
+
+
+def _doubled(planes: Planes, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The object twice with its own surroundings, and each copy's opacity."""
+    size, half = len(planes.rgb), len(planes.rgb) // 2
+    x, _, width, _ = cv2.boundingRect(planes.label)
+    margin = int(size * rng.uniform(0.05, 0.3))
+    columns = np.s_[:, max(x - margin, 0) : x + width + margin]
+    panel, opacity = (resize(p[columns], (size, half)) for p in (planes.rgb, planes.label))
+    rgb, opacities = planes.rgb.copy(), np.zeros((2, size, size), np.uint8)
+    for side, direction in enumerate(rng.choice([1, -1], 2)):
+        place = np.s_[:, side * half : (side + 1) * half]
+        rgb[place], opacities[side][place] = panel[:, ::direction], opacity[:, ::direction]
+    return rgb, opacities
 
 
 def _backdrop(planes: Planes, rng: np.random.Generator, side: int) -> np.ndarray:
