@@ -66,6 +66,13 @@ def test_a_background_stroke_removes_a_stray_island(fake_sam):
     assert iou(popout.Labeler()(photo, scribble).mask, disc) > 0.9
 
 
+def test_a_stroke_that_overshoots_onto_the_wall_does_not_take_the_wall(labeler):
+    photo, disc, _ = two_objects()
+    scribble = np.zeros(disc.shape, np.uint8)
+    scribble[120:122, 55:143], scribble[20:22, 20:300] = 1, 2
+    assert iou(labeler(photo, scribble).mask, disc) > 0.9
+
+
 def test_strokes_keep_their_label_on_a_photo_above_the_working_size(fake_sam):
     photo, _, scribble, mask = disc_scene(0, (300, 2200))
     scribble[280, 11], scribble[mask.nonzero()[0][900], mask.nonzero()[1][900]] = 2, 2

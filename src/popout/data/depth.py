@@ -92,7 +92,7 @@ def read_stored(source: ImageLike, options: DepthOptions) -> StoredDepth:
     else:
         widened = top % 257 == 0 and not (pixels % 257).any()
         stretched = top == 65535 and ((pixels > 64000) & (pixels < top)).any()
-        relative = top <= 255 or widened or stretched
+        relative = bool(top <= 255 or widened or stretched)
     if options.scale is None and (relative or options.near == "bright"):
         if _zeros_are_holes(values, top):
             values[values == 0] = np.nan

@@ -17,6 +17,7 @@ from popout.ops.hha import hha
 _MOST_STROKES = 16
 _GENEROSITY = 0.4  # added to a confident mask's logits: SAM cuts tighter than people do
 _FAINT = 1.5
+_SLIP = 0.25  # a stroke's stray end that takes in more of the background strokes is only a slip
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,10 @@ def label_by_strokes(
         objects.append(first := _follow(sam, embedding, stroke, background))
         missed = ~first.covers(first.blend() + _GENEROSITY, stroke)
         if max(4, 0.05 * len(stroke)) < missed.sum() < len(stroke):  # it crosses another object
-            objects.append(_follow(sam, embedding, stroke[missed], background))
+            second = _follow(sam, embedding, stroke[missed], background)
+            # Judged by the widest first answer: background points can carve any backdrop to fit.
+            if second.leak(second.logits[1]) < _SLIP:
+                objects.append(second)
     confidences = [candidates.confidence() for candidates in objects]
     blends = np.array(
         [c.blend() + _GENEROSITY * sure for c, sure in zip(objects, confidences, strict=True)]
