@@ -12,8 +12,9 @@ from popout.cli import app
 from popout.demonstration.motorcycle import write_dataset
 from popout.labeling.labeler import RECIPES
 from popout.models.registry import MODELS
-from popout.runtime.settings import read_config, updated
+from popout.runtime.settings import read_config
 from popout.training.config import TrainConfig
+from popout.training.plan import make_plan
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -52,8 +53,7 @@ def test_the_shell_examples_parse():
 def test_the_example_settings_are_valid(text):
     tables = read_config(tomllib.loads(text))
     assert Labeler(config=tables).recipe in RECIPES
-    updated(MODELS[tables["model"].pop("name")].config, tables["model"], "model")
-    updated(TrainConfig(), tables["train"], "train")
+    make_plan(tables["model"], tables["train"], None)
 
 
 def test_every_setting_is_documented():

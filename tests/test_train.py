@@ -10,13 +10,16 @@ from helpers import COMMAND, SMALL, disc_scene, iou, make_dataset, save, small
 from safetensors.torch import load_file
 
 import popout
-from popout import PopoutError
+from popout import Label, PopoutError
+from popout.data.dataset import open_dataset
+from popout.data.scene import read_scene
 from popout.models.s2diff.model import S2Diff
 from popout.training import augment
 from popout.training.batches import Batches
 from popout.training.config import TrainConfig
 from popout.training.examples import Example, Planes, hold_out
 from popout.training.loop import Trainer
+from popout.training.second_opinion import SecondOpinion
 from popout.training.synthetic import empty_scene, twin_scene
 
 FROM_STROKES = {"model": SMALL["model"], "train": {"validations": 1}}
@@ -60,6 +63,23 @@ def test_given_labels_and_a_bad_file(data, tmp_path):
     make_dataset(tmp_path, 2, [None, None, None, "labels"])
     outcome = popout.train(data, "run", labels="labels", max_steps=1, config=FROM_STROKES)
     assert outcome.done == 2 and "s2.png: has no label" in outcome.failures[0]
+
+
+def test_a_second_opinion_trims_only_doubted_labels_that_take_in_too_much(data, small_run):
+    photo, depth, scribble, disc = disc_scene(99)
+    table, elsewhere = disc.copy(), np.roll(disc, 25, axis=1)
+    table[48:], scribble[55, 10:30] = True, 1
+    sets = [open_dataset(root, []) for root in (data, data / "rgb")]
+    config = TrainConfig(second_opinion=str(small_run), doubted_sets=("data",))
+    review, scene = SecondOpinion(config, sets), read_scene(photo, depth, scribble)
+    trimmed, label = review(sets[0], scene, Label(table, 1))
+    assert iou(label.mask, disc) > 0.75 and not trimmed.scribble[55].any()
+    assert np.array_equal(trimmed.scribble[:50], scribble[:50])
+    for where, mask in ((sets[1], table), (sets[0], disc), (sets[0], elsewhere)):
+        assert review(where, scene, Label(mask, 1))[1].mask is mask
+    settings = {"second_opinion": str(small_run), "doubted_sets": ["dat"]}
+    with pytest.raises(PopoutError, match="did you mean data"):
+        popout.train(data, "run", config=small(train=settings))
 
 
 def test_mixed_supervision_must_be_chosen(data):

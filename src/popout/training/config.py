@@ -25,6 +25,8 @@ class TrainConfig:
     holdout: float = bounded(0.05, 0, 0.5)
     validations: int = bounded(10, 1)
     weigh_by_confidence: bool = False
+    second_opinion: str | None = None
+    doubted_sets: tuple[str, ...] = ()
     depth_repeats: int = bounded(1, 1)
     recompute: bool = True
 

@@ -46,6 +46,7 @@ class Example:
 def prepare_examples(
     samples: list[tuple[DataSet, Sample]],
     label: Callable[[Sample, Scene], Label],
+    review: Callable[[DataSet, Scene, Label], tuple[Scene, Label]],
     with_strokes: bool,
     size: int,
     folder: Path,
@@ -55,7 +56,7 @@ def prepare_examples(
     def prepare(item: tuple[DataSet, Sample]) -> Example:
         data, sample = item
         scene = sample.read(data.depth_options, scribble=with_strokes and bool(sample.scribbles))
-        dense = label(sample, scene)
+        scene, dense = review(data, scene, label(sample, scene))
         stored = fit_within(scene.size, size * 3 // 2)
         nearness = scene.depth.nearness() if scene.depth else np.full(stored, np.nan, np.float32)
         planes = Planes(

@@ -25,6 +25,7 @@ from popout.training.examples import hold_out, prepare_examples
 from popout.training.loop import Trainer
 from popout.training.plan import make_plan
 from popout.training.run_folder import FILES, RunFolder
+from popout.training.second_opinion import SecondOpinion
 from popout.training.supervision import choose_supervision
 
 
@@ -88,11 +89,13 @@ def train(
     )
     with torch.random.fork_rng([accelerator.device] if accelerator.device.type == "cuda" else []):
         network = plan.build()  # before labelling, so that a bad backbone fails at once
+        review = SecondOpinion(plan.training, source.sets)
         prepare_output(run.path, [folder for each in source.sets for folder in each.inputs], FILES)
         samples = [(each, sample) for each in source.sets for sample in each.samples]
         examples, failures = prepare_examples(
             samples,
             source.label,
+            review,
             source.kind == "scribble",
             plan.model.size,
             run.scratch / "examples",
