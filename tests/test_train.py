@@ -40,6 +40,21 @@ def test_a_run_learns_and_loads_as_a_model(small_run):
     assert not (small_run / ".scratch").exists()
 
 
+@pytest.mark.parametrize(("holdout", "saved"), [(0.5, 1), (0.1, 2)])
+def test_only_a_large_enough_hold_out_chooses_the_model(tmp_path, monkeypatch, holdout, saved):
+    scores, weights = [0.8, 0.9], []
+
+    def validate(model, examples, device):
+        weights.append({name: value.clone() for name, value in model.state_dict().items()})
+        return dict.fromkeys(("s", "mae", "iou", "strokes"), scores.pop()), []
+
+    monkeypatch.setattr("popout.training.loop.validate", validate)
+    data = make_dataset(tmp_path / "data", 20)
+    popout.train(data, "run", max_steps=2, config=small(train={"holdout": holdout}))
+    torch.testing.assert_close(load_file("run/model.safetensors"), weights[saved - 1])
+    assert f"is from step {saved}." in (tmp_path / "run/report.html").read_text("utf-8")
+
+
 def test_the_saved_settings_give_the_same_run(small_run, tmp_path):
     popout.train(small_run.parent / "data", tmp_path / "again", config=small_run / "settings.toml")
     assert_same_run(small_run, tmp_path / "again")

@@ -23,6 +23,7 @@ from popout.training.run_folder import History, RunFolder
 from popout.training.validation import validate
 
 _CHECKPOINT_SECONDS = 120
+_ENOUGH_TO_CHOOSE = 10  # fewer images would pick a half-trained model by chance
 
 
 @dataclass
@@ -123,16 +124,17 @@ class Trainer:
         return round(value, 5)
 
     def _review(self, held_out: list[Example], total: int) -> None:
-        """Validates, and keeps the model if it is the best so far or there is no hold-out."""
+        """Validates, and keeps the model unless a large enough hold-out prefers an earlier one."""
         history, pictures = self.history, list[Any]()
         if held_out:
             with autocast(self.device):
                 scores, pictures = validate(self.model, held_out, self.device)
             history.validations.append({"step": history.step, **scores})
             say(f"Step {history.step}: hold-out S {scores['s']:.3f}, MAE {scores['mae']:.3f}")
-        if history.best is None or history.best["step"] == history.step:
+        saved = history.best_step if len(held_out) >= _ENOUGH_TO_CHOOSE else history.step
+        if saved == history.step:
             save_model(self.model, self.kind, self.run.path)
-        write_report(self.run.path, history, total, pictures)
+        write_report(self.run.path, history, total, saved, pictures)
 
     def _checkpoint(self) -> None:
         self.run.save(self.model, self.optimizer, self.history, self.origin)

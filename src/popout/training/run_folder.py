@@ -38,8 +38,8 @@ class History:
         return len(self.losses)
 
     @property
-    def best(self) -> dict[str, float] | None:
-        return max(reversed(self.validations), key=lambda row: row["s"], default=None)
+    def best_step(self) -> int:
+        return int(max(reversed(self.validations), key=lambda row: row["s"])["step"])
 
 
 class RunFolder:
