@@ -17,6 +17,7 @@ import popout
 from popout.data.dataset import open_dataset
 from popout.data.images import resize, write_png
 from popout.data.scribbles import BACKGROUND, OBJECT, encode_scribble
+from popout.runtime.files import write_bytes
 
 COINS = (44, 54, 21), (155, 50, 21), (215, 51, 21), (335, 44, 27), (270, 118, 22), (347, 186, 29)
 
@@ -45,8 +46,7 @@ def main(source, folder):
         root = folder / ("train" if index < 50 else "test")
         write_png(root / f"rgb/{index}.png", photo)
         write_png(root / f"mask/{index}.png", mask)
-        (root / "scribble").mkdir(exist_ok=True)
-        (root / f"scribble/{index}.png").write_bytes(encode_scribble(scribble))
+        write_bytes(root / f"scribble/{index}.png", encode_scribble(scribble))
     run = folder / "run"
     took, memory = popout_command("train", folder / "train", "-o", run, "--from", "shipped")
     print(f"Labelling and training: {took:.0f} s, {memory:.0f} MB")

@@ -1,7 +1,6 @@
 """Clocks, memory gauges and inputs that the benchmarks share."""
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -21,8 +20,7 @@ from popout.demonstration.motorcycle import motorcycle
 
 def seconds(job, repeats=3):
     """The median, after one call to warm up."""
-    job()
-    return statistics.median(once(job)[0] for _ in range(repeats))
+    return in_turns(job, repeats=repeats)[0]
 
 
 def in_turns(*jobs, repeats=3):

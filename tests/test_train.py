@@ -95,6 +95,8 @@ def test_a_second_opinion_trims_only_doubted_labels_that_take_in_too_much(data, 
     settings = {"second_opinion": str(small_run), "doubted_sets": ["dat"]}
     with pytest.raises(PopoutError, match="did you mean data"):
         popout.train(data, "run", config=small(train=settings))
+    with pytest.raises(PopoutError, match="together"):
+        popout.train(data, "run", config=small(train={"doubted_sets": ["data"]}))
 
 
 def test_mixed_supervision_must_be_chosen(data):

@@ -46,11 +46,12 @@ def label_by_strokes(
         [c.blend() + _GENEROSITY * sure for c, sure in zip(objects, confidences, strict=True)]
     )
     areas = np.count_nonzero(blends > 0, axis=(1, 2)) + 1
-    logits = resize(-_without_specks(-_without_specks(blends.max(axis=0))), size_of(scribble))
+    united = blends.max(axis=0)
+    logits = resize(-_without_specks(-_without_specks(united)), size_of(scribble))
     if config.snap_edges:
         logits = _snap_edges(logits, scene)
     logits = _without_refused_islands(logits, scribble, background)
-    obeyed = 1 - objects[0].leak(blends.max(axis=0))  # SAM can be sure, and still defy a stroke
+    obeyed = 1 - objects[0].leak(united)  # SAM can be sure, and still defy a stroke
     return logits, float(np.average(confidences, weights=areas) * obeyed**2)
 
 

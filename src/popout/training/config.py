@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from popout.runtime.errors import PopoutError
 from popout.runtime.settings import bounded
 
 
@@ -37,6 +38,10 @@ class TrainConfig:
     depth_faults: bool = False
     empty_share: float = bounded(0.0, 0, 0.5)
     twin_share: float = bounded(0.0, 0, 0.5)
+
+    def __post_init__(self) -> None:
+        if bool(self.second_opinion) != bool(self.doubted_sets):
+            raise PopoutError("set train.second_opinion and train.doubted_sets together")
 
     def total_steps(self, batches: int) -> int:
         steps = max(self.epochs * batches, self.min_steps)

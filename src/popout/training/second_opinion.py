@@ -13,7 +13,6 @@ from popout.data.scene import Scene
 from popout.data.scribbles import OBJECT
 from popout.labeling.labeler import Label
 from popout.prediction.detector import Detector
-from popout.runtime.errors import PopoutError
 from popout.runtime.settings import require_choice
 from popout.training.config import TrainConfig
 
@@ -24,8 +23,6 @@ class SecondOpinion:
     """Passes on as they are the labels of every set that is not doubted."""
 
     def __init__(self, config: TrainConfig, sets: list[DataSet]) -> None:
-        if bool(config.second_opinion) != bool(config.doubted_sets):
-            raise PopoutError("set train.second_opinion and train.doubted_sets together")
         names = {data.root: data.root.absolute().name for data in sets}
         for name in config.doubted_sets:
             require_choice(name, names.values(), "folder in train.doubted_sets")
