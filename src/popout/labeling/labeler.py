@@ -1,7 +1,7 @@
 """Scribble in, dense label out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 
 from popout.data.depth import DepthOptions, Intrinsics, Near
 from popout.data.images import ImageLike, resize, size_of
+from popout.data.objects import Object, objects_from_ids
 from popout.data.scene import Scene, read_scene
 from popout.data.scribbles import OBJECT, UNLABELLED, ScribbleLike, resize_scribble, scribble_name
 from popout.labeling.paper import PaperConfig, label_by_paper
@@ -46,10 +47,14 @@ RECIPES = {
 
 @dataclass(frozen=True)
 class Label:
-    """`mask` is boolean at the photo's size. `confidence`, in 0..1, ranks labels for review."""
+    """`mask` is boolean at the photo's size. `confidence`, in 0..1, ranks labels for review.
+
+    `objects` are the separate things that make up the mask, the surest first.
+    """
 
     mask: np.ndarray
     confidence: float
+    objects: list[Object] = field(default_factory=list)
 
 
 class Labeler:
@@ -99,7 +104,8 @@ class Labeler:
         mask = resize(evidence.astype(np.float32, copy=False), scene.size) > 0
         if recipe.keeps_strokes:
             mask = on_object | (mask & (scribble == UNLABELLED))
-        return Label(mask, float(np.clip(confidence, 0, 1)))
+        confidence = float(np.clip(confidence, 0, 1))
+        return Label(mask, confidence, objects_from_ids(mask, [confidence]))
 
     @cached_property
     def sam(self) -> Sam:
