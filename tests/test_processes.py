@@ -1,5 +1,6 @@
 """Two local processes, as `torchrun` and `accelerate launch` start them."""
 
+import atexit
 import os
 import socket
 import subprocess
@@ -22,9 +23,13 @@ def work(model):
 
     rank, step = os.environ["RANK"], Trainer._step
 
+    @atexit.register  # the first to be registered is the last to run
+    def note_the_group():
+        Path(f"group{rank}").write_text(str(torch.distributed.is_initialized()))
+
     def watched(self, batch, total):
         if self.run.path.name == "resumed" and self.history.step == 2 and not stopped:
-            self.accelerator.wait_for_everyone()
+            self.processes.wait_for_everyone()
             stopped.append(True)
             raise InterruptedError
         loss = step(self, batch, total)
@@ -54,6 +59,7 @@ def test_two_processes(tmp_path, small_run, fake_sam):
         f"--master-port={port}",
     ]
     subprocess.run([sys.executable, *launcher, Path(__file__), small_run], check=True, timeout=240)
+    assert [Path(f"group{rank}").read_text() for rank in "01"] == ["False", "False"]
     (weights, photos), *others = (
         torch.load(f"{run}{rank}.pt") for run in ("whole", "resumed") for rank in "01"
     )

@@ -18,7 +18,8 @@ from popout.reports.page import THUMBNAIL_SIDE, Card, Gallery, write_page
 from popout.runtime.errors import PopoutError
 from popout.runtime.files import prepare_output
 from popout.runtime.jobs import Outcome, Threaded, for_each, in_threads
-from popout.runtime.progress import counted, is_main_process, say
+from popout.runtime.processes import is_main_process
+from popout.runtime.progress import counted, say
 from popout.runtime.settings import ConfigLike
 
 _REVIEWED = 200

@@ -7,11 +7,13 @@ import torch
 
 def pick_device() -> torch.device:
     """This process's GPU if there is one, else the CPU. `POPOUT_DEVICE` overrides it."""
-    if name := os.environ.get("POPOUT_DEVICE"):
-        return torch.device(name)
-    if torch.cuda.is_available():
+    # `accelerate launch --cpu` sets this variable.
+    wants_cpu = os.environ.get("ACCELERATE_USE_CPU", "").lower() in ("1", "true")
+    default = "cuda" if torch.cuda.is_available() and not wants_cpu else "cpu"
+    device = torch.device(os.environ.get("POPOUT_DEVICE") or default)
+    if device.type == "cuda" and device.index is None:
         return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-    return torch.device("cpu")
+    return device
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:

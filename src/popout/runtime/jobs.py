@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from popout.runtime.errors import PopoutError, SetupError
+from popout.runtime.processes import from_all_processes, process_count, process_index
 from popout.runtime.progress import progress
 
 T = TypeVar("T")
@@ -72,7 +73,7 @@ def for_each(
 
     Under `torchrun` or `accelerate launch` the processes split the items, and all get the results.
     """
-    mine = items[int(os.environ.get("RANK", 0)) :: int(os.environ.get("WORLD_SIZE", 1))]
+    mine = items[process_index() :: process_count()]
     stream: Iterable[Any] = mine
     for stage in stages:
         if isinstance(stage, Threaded):
@@ -84,22 +85,6 @@ def for_each(
         for result in stream:
             results.append(result)
             advance()
-    results = _from_all_processes(results)
+    results = from_all_processes(results)
     failures = sorted(str(result) for result in results if isinstance(result, PopoutError))
     return [result for result in results if not isinstance(result, PopoutError)], failures
-
-
-def _from_all_processes(results: list[Any]) -> list[Any]:
-    """Waits for every process, and joins their lists."""
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        return results
-    from datetime import timedelta
-
-    from accelerate import PartialState
-    from accelerate.utils import gather_object
-
-    from popout.runtime.device import pick_device
-
-    # One process may find its share cached while another works for hours.
-    PartialState(cpu=pick_device().type == "cpu", timeout=timedelta(days=2))
-    return list(gather_object(results))

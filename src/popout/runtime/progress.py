@@ -1,17 +1,14 @@
 """What a long job tells the terminal. All of it goes to standard error, as plain text."""
 
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from popout.runtime.processes import is_main_process
+
 _LOG_SECONDS = 30
-
-
-def is_main_process() -> bool:
-    return int(os.environ.get("RANK", 0)) == 0
 
 
 def printable(text: str) -> str:

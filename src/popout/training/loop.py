@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from accelerate import Accelerator
+from accelerate import PartialState
+from accelerate.utils import reduce
+from torch.nn.parallel import DistributedDataParallel
 
 from popout.models.base import SaliencyModel
-from popout.models.store import save_model
 from popout.runtime.cache import seed_from
 from popout.runtime.device import autocast
 from popout.runtime.errors import PopoutError
@@ -28,7 +29,10 @@ _ENOUGH_TO_CHOOSE = 10  # fewer images would pick a half-trained model by chance
 
 @dataclass
 class Trainer:
-    accelerator: Accelerator
+    """The device and its precision are popout's choice. A launcher only supplies the processes."""
+
+    processes: PartialState
+    device: torch.device
     model: SaliencyModel
     kind: str
     config: TrainConfig
@@ -36,23 +40,23 @@ class Trainer:
     origin: str
 
     def __post_init__(self) -> None:
-        self.device = self.accelerator.device
         self.model.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         if self.config.recompute:
             for backbone in self.model.backbones:
                 backbone.recompute_activations()
         self.optimizer = self._optimizer()
         self.history = self.run.restore(self.model, self.optimizer, self.origin)
-        self.parallel = self.accelerator.prepare_model(self.model)
+        is_shared = self.processes.num_processes > 1
+        self.parallel = DistributedDataParallel(self.model) if is_shared else self.model
 
     def fit(self, examples: list[Example], held_out: list[Example]) -> History:
-        accelerator, config, history = self.accelerator, self.config, self.history
+        processes, config, history = self.processes, self.config, self.history
         batches = Batches(
             examples,
             config,
             self.model.config.size,
-            accelerator.process_index,
-            accelerator.num_processes,
+            processes.process_index,
+            processes.num_processes,
         )
         total = config.total_steps(batches.per_epoch)
         reviews = {
@@ -61,9 +65,12 @@ class Trainer:
         if history.step:
             state = "already finished" if history.step == total else "resuming"
             say(f"{self.run.path}: {state} at step {history.step}")
-        accelerator.wait_for_everyone()  # nobody may save before everybody has restored
-        if history.step == 0 and accelerator.is_main_process:
-            self._checkpoint()
+        processes.wait_for_everyone()  # nobody may save before everybody has restored
+        if processes.is_main_process:
+            if history.step == 0:
+                self._checkpoint()
+            else:
+                self._replace_lost_files(held_out, total, history.step in reviews)
         saved = time.monotonic()
         loaders = 1 if self.device.type == "cpu" else min(cores(), 8)
         with progress("Training", total, history.step) as advance:
@@ -71,14 +78,14 @@ class Trainer:
                 history.losses.append(self._step(batch, total))
                 recent = history.losses[-20:]
                 advance(f"loss {sum(recent) / len(recent):.3f}")
-                if not accelerator.is_main_process:
+                if not processes.is_main_process:
                     continue
                 if history.step in reviews:
                     self._review(held_out, total)
                 if history.step in reviews or time.monotonic() - saved > _CHECKPOINT_SECONDS:
                     self._checkpoint()
                     saved = time.monotonic()
-        accelerator.wait_for_everyone()
+        processes.wait_for_everyone()
         return history
 
     def _optimizer(self) -> torch.optim.Optimizer:
@@ -106,14 +113,14 @@ class Trainer:
 
     def _step(self, batch: Batch, total: int) -> float:
         step, config = self.history.step, self.config
-        torch.manual_seed(seed_from(config.seed, step, self.accelerator.process_index))
+        torch.manual_seed(seed_from(config.seed, step, self.processes.process_index))
         for group in self.optimizer.param_groups:
             group["lr"] = config.learning_rate * group["share"] * config.rate_factor(step, total)
         with autocast(self.device):
             loss = self.parallel(*batch.to(self.device))
-        self.accelerator.backward(loss)
+        loss.backward()
         norm = torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
-        value = float(self.accelerator.reduce(loss.detach(), "mean"))
+        value = float(reduce(loss.detach(), "mean"))
         if not math.isfinite(value + float(norm)):
             raise PopoutError(
                 f"{self.run.path}: the loss is not finite at step {step + 1}, and the last good "
@@ -129,12 +136,26 @@ class Trainer:
         if held_out:
             with autocast(self.device):
                 scores, pictures = validate(self.model, held_out, self.device)
-            history.validations.append({"step": history.step, **scores})
+            earlier = [row for row in history.validations if row["step"] < history.step]
+            history.validations = [*earlier, {"step": history.step, **scores}]
             say(f"Step {history.step}: hold-out S {scores['s']:.3f}, MAE {scores['mae']:.3f}")
         saved = history.best_step if len(held_out) >= _ENOUGH_TO_CHOOSE else history.step
         if saved == history.step:
-            save_model(self.model, self.kind, self.run.path)
+            self.run.save_model(self.model, self.kind)
         write_report(self.run.path, history, total, saved, pictures)
+
+    def _replace_lost_files(self, held_out: list[Example], total: int, is_review: bool) -> None:
+        """Makes again from the checkpoint what has gone, unless a later review will."""
+        history, has_weights = self.history, self.run.has_weights()
+        if has_weights:
+            self.run.restore_description(self.model, self.kind)
+        else:
+            history.first_choice = history.step
+        if is_review and not (has_weights and self.run.has_report()):
+            self._review(held_out, total)
+            self._checkpoint()
+            if not has_weights:
+                say(f"{self.run.path}: the model was gone, and is rebuilt from the checkpoint")
 
     def _checkpoint(self) -> None:
         self.run.save(self.model, self.optimizer, self.history, self.origin)

@@ -16,6 +16,7 @@ from popout.models.store import (
     load_weights,
     own_weights,
     read_tensors,
+    save_model,
     write_tensors,
 )
 from popout.runtime.errors import PopoutError
@@ -28,10 +29,14 @@ FILES = "settings.toml", "checkpoint.safetensors", "config.json", "model.safeten
 
 @dataclass
 class History:
-    """`losses` has a value a step, and `validations` a row of step and scores for each."""
+    """`losses` has a value a step, and `validations` a row of step and scores for each.
+
+    No step before `first_choice` can be the best, because its model has been lost.
+    """
 
     losses: list[float] = field(default_factory=list)
     validations: list[dict[str, float]] = field(default_factory=list)
+    first_choice: int = 0
 
     @property
     def step(self) -> int:
@@ -39,7 +44,8 @@ class History:
 
     @property
     def best_step(self) -> int:
-        return int(max(reversed(self.validations), key=lambda row: row["s"])["step"])
+        choices = [row for row in self.validations if row["step"] >= self.first_choice]
+        return int(max(reversed(choices), key=lambda row: row["s"])["step"])
 
 
 class RunFolder:
@@ -71,6 +77,24 @@ class RunFolder:
 
     def write_settings(self, settings: dict[str, dict[str, Any]]) -> None:
         write_text(self._settings, tomli_w.dumps(settings))
+
+    def save_model(self, model: SaliencyModel, kind: str) -> None:
+        save_model(model, kind, self.path)
+
+    def has_weights(self) -> bool:
+        try:
+            return bool(read_tensors(self.path / "model.safetensors")[0])
+        except PopoutError:
+            return False
+
+    def has_report(self) -> bool:
+        return (self.path / "report.html").exists()
+
+    def restore_description(self, model: SaliencyModel, kind: str) -> None:
+        """Writes a missing `config.json`. The weights stay, as they may beat the checkpoint's."""
+        if not (self.path / "config.json").exists():
+            save_model(model, kind, self.scratch)
+            write_text(self.path / "config.json", (self.scratch / "config.json").read_text())
 
     def save(
         self, model: SaliencyModel, optimizer: torch.optim.Optimizer, history: History, origin: str

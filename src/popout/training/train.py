@@ -1,11 +1,9 @@
 """The `train` verb."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator, InitProcessGroupKwargs
 
 from popout.data.depth import DepthOptions, Intrinsics, Near
 from popout.labeling.labeler import Labeler
@@ -15,6 +13,7 @@ from popout.runtime.device import pick_device
 from popout.runtime.errors import PopoutError
 from popout.runtime.files import prepare_output
 from popout.runtime.jobs import Outcome
+from popout.runtime.processes import join_processes
 from popout.runtime.progress import counted, say
 from popout.runtime.settings import (
     ConfigLike,
@@ -83,11 +82,12 @@ def train(
         *(note for each in source.sets for note in each.notes),
         f"Training {plan.kind} from {source.description}",
     )
-    accelerator = Accelerator(
-        cpu=pick_device().type == "cpu",
-        kwargs_handlers=[InitProcessGroupKwargs(timeout=timedelta(days=2))],  # labelling is slow
-    )
-    with torch.random.fork_rng([accelerator.device] if accelerator.device.type == "cuda" else []):
+    processes, device = join_processes(), pick_device()
+    with (
+        torch.inference_mode(False),  # whatever the caller has turned off
+        torch.enable_grad(),
+        torch.random.fork_rng([device] if device.type == "cuda" else []),
+    ):
         network = plan.build()  # before labelling, so that a bad backbone fails at once
         review = SecondOpinion(plan.training, source.sets)
         prepare_output(run.path, [folder for each in source.sets for folder in each.inputs], FILES)
@@ -106,12 +106,12 @@ def train(
             left_out = counted(len(failures), "image")
             say(f"Leaving out {left_out}, listed at the end, such as {failures[0]}")
         start = plan.start and (plan.start.folder / "model.safetensors").read_bytes()
-        origin = digest([example.key for example in examples], start, accelerator.num_processes)
-        trainer = Trainer(accelerator, network, plan.kind, plan.training, run, origin)
-        if accelerator.is_main_process:
+        origin = digest([example.key for example in examples], start, processes.num_processes)
+        trainer = Trainer(processes, device, network, plan.kind, plan.training, run, origin)
+        if processes.is_main_process:
             run.write_settings(settings)
         trainer.fit(*hold_out(examples, plan.training.holdout, plan.training.seed))
-    if accelerator.is_main_process:
+    if processes.is_main_process:
         run.clear_scratch()
     return Outcome(
         run.path, len(examples), [p for each in source.sets for p in each.problems] + failures

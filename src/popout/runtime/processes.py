@@ -1,0 +1,58 @@
+"""Working together with the other processes of `torchrun` or `accelerate launch`."""
+
+import atexit
+import gc
+import os
+from datetime import timedelta
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from accelerate import PartialState
+
+T = TypeVar("T")
+
+_PATIENCE = timedelta(days=2)  # one process may find its share cached while another labels
+
+
+def process_count() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
+def process_index() -> int:
+    return int(os.environ.get("RANK", 0))
+
+
+def is_main_process() -> bool:
+    return process_index() == 0
+
+
+def join_processes() -> "PartialState":
+    """Joins the process group. One that is made here, and not by the caller, ends at exit."""
+    import torch.distributed
+    from accelerate import PartialState
+
+    from popout.runtime.device import pick_device
+
+    def has_group() -> bool:
+        return torch.distributed.is_available() and torch.distributed.is_initialized()
+
+    def leave() -> None:
+        gc.collect()  # a wrapped model holds on to the group, and so to its threads
+        if has_group():
+            torch.distributed.destroy_process_group()
+
+    had_group = has_group()
+    state = PartialState(cpu=pick_device().type == "cpu", timeout=_PATIENCE)
+    if has_group() and not had_group:
+        atexit.register(leave)  # threads that outlive the interpreter abort the process
+    return state
+
+
+def from_all_processes(results: list[T]) -> list[T]:
+    """Waits for every process, and joins their lists."""
+    if process_count() == 1:
+        return results
+    from accelerate.utils import gather_object
+
+    join_processes()
+    return list(gather_object(results))
