@@ -10,6 +10,7 @@ from popout.checking.duplicates import fingerprint, same_images
 from popout.data.dataset import DataSet, Sample, attach_masks, open_dataset
 from popout.data.depth import DepthOptions, Intrinsics, Near
 from popout.data.images import shrink, write_png
+from popout.data.imports.annotation import Annotation
 from popout.data.layout import find_layout
 from popout.data.pairing import spread
 from popout.data.pictures import depth_picture, tiled, with_mask, with_strokes
@@ -80,14 +81,18 @@ def _look_at(data: DataSet) -> tuple[list[_Seen], list[str]]:
     shown = {sample.stem for sample in spread(data.samples, _SHOWN)}
 
     def look(sample: Sample) -> _Seen:
-        scene, remarks = sample.read(data.depth_options, scribble=bool(sample.scribbles)), []
+        scene, remarks = sample.read(data.depth_options, scribble=sample.has_strokes), []
         mask = sample.read_mask(scene.size) if sample.masks else None
         if scene.scribble is not None:
             if not scene.scribble.any():
                 raise PopoutError(f"{scribble_name(sample.scribble())}: has no strokes")
-            remarks.append(f"scribbles stored as {decode_scribble(sample.scribble())[1]}")
+            remarks.append(
+                f"scribbles stored as {decode_scribble(sample.scribble(), scene.size)[1]}"
+            )
         if sample.depths and scene.depth is None:
             remarks.append("depth maps that are constant or empty, and so unused")
+        if sample.masks and isinstance(sample.masks[0], Annotation):
+            remarks.append(f"masks stored as {sample.masks[0].tool}")
         if mask is not None and not mask.any():
             remarks.append("empty masks")
         pictures = []
@@ -112,7 +117,7 @@ def _describe(data: DataSet, seen: list[_Seen]) -> list[str]:
         for role, name in (
             ("photos", "photos"),
             ("depths", "depth maps"),
-            ("scribbles", "scribbles"),
+            ("has_strokes", "scribbles"),
             ("masks", "masks"),
         )
     }
@@ -128,7 +133,7 @@ def _lacking(data: DataSet) -> list[str]:
     """Photos without a kind of partner that others in the set have."""
     return [
         f"{sample.photo}: has no {name}"
-        for role, name in (("depths", "depth map"), ("scribbles", "scribble"), ("masks", "mask"))
+        for role, name in (("depths", "depth map"), ("has_strokes", "scribble"), ("masks", "mask"))
         if any(getattr(sample, role) for sample in data.samples)
         for sample in data.samples
         if not getattr(sample, role)

@@ -1,23 +1,16 @@
 """Depth maps. Past this module, depth is metres in float32 with NaN for holes."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
-import cv2
 import numpy as np
 
-from popout.data.images import (
-    ImageLike,
-    Size,
-    channel_spread,
-    fit_within,
-    name_of,
-    read_measurements,
-    require_same_shape,
-    resize_nearest,
-    size_of,
-)
+from popout.data.decoding import ImageLike, name_of
+from popout.data.depth_values import StoredDepth, read_values
+from popout.data.images import Size, fit_within, require_same_shape, resize_nearest, size_of
+from popout.data.notices import warn_once
 from popout.runtime.errors import PopoutError
 
 Near = Literal["bright", "dark"]
@@ -25,19 +18,30 @@ Intrinsics = tuple[float, float, float, float]  # fx, fy, cx, cy in pixels, coun
 
 RELATIVE_RANGE = (1.2, 6.0)  # metres that a relative map is taken to span, in inverse depth
 FOCAL_LENGTH = 0.81  # times the long side, when no camera is given
+_THUMBNAIL = (48, 48)
+_TOP, _BOTTOM, _CENTRE = np.s_[:12], np.s_[36:], np.s_[14:34, 14:34]
+_CLEAR_EVIDENCE = 0.3  # nine in ten of NLPR's metric maps stay below this
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Which end of a relative map is near, and whether floats of no known unit are disparity."""
+
+    near: Near
+    floats_are_disparity: bool
 
 
 @dataclass(frozen=True)
 class DepthOptions:
     """What files do not say: which end is near, metres per unit, and the photo's camera.
 
-    `guessed_near` is a data set's own verdict, and holds only for maps that look relative.
+    `verdict` is what a data set's own maps say. Without it, each map is judged alone.
     """
 
     near: Near | None = None
     scale: float | None = None
     intrinsics: Intrinsics | None = None
-    guessed_near: Near | None = None
+    verdict: Verdict | None = None
 
     def __post_init__(self) -> None:
         if self.near not in (None, "bright", "dark"):
@@ -55,8 +59,16 @@ class DepthOptions:
 
 @dataclass(frozen=True)
 class Depth:
+    """`metres` is float32 [H, W] with NaN for holes, and `camera` is for that size.
+
+    Unless `is_metric`, the metres are assumed and only their order is known. Unless
+    `is_camera_given`, the camera is assumed.
+    """
+
     metres: np.ndarray
     camera: Intrinsics
+    is_metric: bool = False
+    is_camera_given: bool = False
 
     def nearness(self) -> np.ndarray:
         """Inverse depth stretched to 0..1 within this map, so units cancel. Holes stay NaN."""
@@ -69,104 +81,96 @@ class Depth:
         return np.clip((inverse - np.float32(low)) / np.float32(high - low), 0, 1)
 
 
-@dataclass(frozen=True)
-class StoredDepth:
-    """A file's values with NaN for holes. `unit` is metres per value, or None if relative."""
-
-    values: np.ndarray
-    unit: float | None
-
-    def describe(self) -> str:
-        if self.unit is None:
-            return "relative"
-        return {1.0: "metres", 0.001: "millimetres"}.get(self.unit, f"{self.unit:g} m a unit")
-
-
-def read_stored(source: ImageLike, options: DepthOptions) -> StoredDepth:
-    pixels = _one_channel(read_measurements(source, "depth map"), name_of(source, "depth map"))
-    values = pixels.astype(np.float32)
-    values[~np.isfinite(values)] = np.nan
-    top = float(np.nanmax(values, initial=0))
-    if pixels.dtype.kind == "f":
-        relative = top in (1, 255)
-    else:
-        widened = top % 257 == 0 and not (pixels % 257).any()
-        stretched = top == 65535 and ((pixels > 64000) & (pixels < top)).any()
-        relative = bool(top <= 255 or widened or stretched)
-    if options.scale is None and (relative or options.near == "bright"):
-        if _zeros_are_holes(values, top):
-            values[values == 0] = np.nan
-        return StoredDepth(values, None)
-    values[values <= 0] = np.nan
-    if pixels.dtype == np.uint16:
-        values[pixels == 65535] = np.nan  # what several sensors write for "no reading"
-    in_metres = pixels.dtype.kind == "f" and (values < 100).sum() > (values >= 100).sum()
-    return StoredDepth(values, options.scale or (1.0 if in_metres else 0.001))
-
-
-def _one_channel(pixels: np.ndarray, name: str) -> np.ndarray:
-    if pixels.ndim == 2:
-        return pixels
-    with np.errstate(invalid="ignore"):
-        coloured = (channel_spread(pixels) > 8).mean() > 0.01  # JPEG leaves grey a little tinted
-    if coloured:
-        raise PopoutError(
-            f"{name}: is a colour-mapped picture, not depth values; export the raw depth instead"
-        )
-    return pixels[..., 1]
-
-
-def _zeros_are_holes(values: np.ndarray, top: float) -> bool:
-    """In a relative map 0 is also an end of the range, but a surface fades into that end."""
-    zero = values == 0
-    if not 0 < zero.mean() < 0.5 or len(np.unique(values[::4, ::4])) < 8:
-        return False
-    x, y, width, height = cv2.boundingRect(zero.view(np.uint8))
-    is_inland = min(x, y) > 0 and x + width < zero.shape[1] and y + height < zero.shape[0]
-    if is_inland and zero.mean() > 0.03 and cv2.connectedComponents(zero.view(np.uint8))[0] == 2:
-        return False  # one large, solid shape is a flat object; sensors leave many holes
-    rim = values[cv2.dilate(zero.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~zero]
-    return bool((rim > top / 16).mean() > 0.75)
-
-
-def bright_evidence(values: np.ndarray) -> float:
-    """Above 0 if high values look near: the ground and the middle are nearer than the top."""
-    small = resize_nearest(values, (48, 48))
-    known = np.sort(small[np.isfinite(small)])
-    if known.size == 0:
-        return 0.0
-    rank = (np.searchsorted(known, small) + np.searchsorted(known, small, "right")) / known.size - 1
-    rank[np.isnan(small)] = 0
-    return float(rank[36:].mean() + rank[14:34, 14:34].mean() - 2 * rank[:12].mean()) / 2
-
-
-def decide_near(maps: Iterable[np.ndarray]) -> tuple[Near, int]:
-    """The polarity of some relative maps, and how many of them agree. A tie is bright."""
-    evidence = np.array([bright_evidence(values) for values in maps])
-    if evidence.sum() >= 0:
-        return "bright", int((evidence >= 0).sum())
-    return "dark", int((evidence < 0).sum())
-
-
 def read_depth(
     source: ImageLike, photo: Size, long_side: int, options: DepthOptions
 ) -> Depth | None:
     """The map at the photo's size, shrunk to `long_side`; None if it is constant or all holes."""
     stored = read_stored(source, options)
     require_same_shape(size_of(stored.values), photo, name_of(source, "depth map"))
+    verdict = options.verdict
+    if verdict is None:
+        verdict, note = judge([stored], options)
+        warn_once(_in_python(note))
+    is_disparity = _is_disparity(stored, verdict, options)
     size = fit_within(photo, long_side)
     values = resize_nearest(stored.values, size)
     low, high = np.nanmin(values, initial=np.inf), np.nanmax(values, initial=-np.inf)
     if not low < high:
         return None
-    if stored.unit is None:
-        near = options.near or options.guessed_near or decide_near([stored.values])[0]
-        nearness = (values - low if near == "bright" else high - values) / (high - low)
+    if stored.unit is None or is_disparity:
+        is_bright = is_disparity or (options.near or verdict.near) == "bright"
+        nearness = (values - low if is_bright else high - values) / (high - low)
         closest, farthest = RELATIVE_RANGE
         metres = 1 / (1 / farthest + nearness * (1 / closest - 1 / farthest))
     else:
         metres = (values * np.float64(stored.unit)).astype(np.float32)
-    return Depth(metres, _camera(options.intrinsics, photo, size))
+    return Depth(
+        metres,
+        _camera(options.intrinsics, photo, size),
+        is_metric=stored.unit is not None and not is_disparity,
+        is_camera_given=options.intrinsics is not None,
+    )
+
+
+def read_stored(source: ImageLike, options: DepthOptions) -> StoredDepth:
+    return read_values(source, options.scale, is_relative=options.near == "bright")
+
+
+def thumbnail(stored: StoredDepth) -> StoredDepth:
+    """As much of a map as `judge` looks at."""
+    return replace(stored, values=resize_nearest(stored.values, _THUMBNAIL))
+
+
+def judge(maps: Sequence[StoredDepth], options: DepthOptions) -> tuple[Verdict, str]:
+    """Decides what the files leave open, from one map or a sample, and words it for the user."""
+    relative = _evidence([each for each in maps if each.unit is None])
+    near: Near = "bright" if relative.sum() >= 0 else "dark"
+    unsure = _evidence([each for each in maps if each.may_be_disparity])
+    verdict = Verdict(near, bool(unsure.size and unsure.mean() > _CLEAR_EVIDENCE))
+
+    kinds = {"disparity" if _is_disparity(m, verdict, options) else m.describe() for m in maps}
+    note = f"depth is read as {' and '.join(sorted(kinds))}"
+    if not any(np.nanmin(m.values, initial=np.inf) < np.nanmax(m.values, initial=0) for m in maps):
+        note += ", but is constant or empty, so colour alone is used"
+    elif options.near or options.scale:
+        note += f"; near is {options.near or 'dark'}, as asked"
+    elif relative.size:
+        agreeing = ((relative >= 0) == (near == "bright")).sum()
+        votes = f"{agreeing} of {relative.size} maps say so"
+        note += f"; near is {near} ({votes}; --depth-near overrides this)"
+    elif "disparity" in kinds:
+        note += ", so large values are near (if they are distances, add --depth-near dark)"
+    elif _evidence(maps).sum() >= 0:
+        note += ", but large values look near; if they are disparity, add --depth-near bright"
+    else:
+        note += " (--depth-scale overrides this)"
+    return verdict, note
+
+
+def _is_disparity(stored: StoredDepth, verdict: Verdict, options: DepthOptions) -> bool:
+    looks_so = stored.may_be_disparity and verdict.floats_are_disparity
+    return options.near is None and (stored.is_named_disparity or looks_so)
+
+
+def _evidence(maps: Sequence[StoredDepth]) -> np.ndarray:
+    return np.array([bright_evidence(each.values) for each in maps])
+
+
+def bright_evidence(values: np.ndarray) -> float:
+    """Above 0 if high values look near: the ground and the middle are nearer than the top."""
+    small = resize_nearest(values, _THUMBNAIL)
+    known = np.sort(small[np.isfinite(small)])
+    if known.size == 0:
+        return 0.0
+    rank = (np.searchsorted(known, small) + np.searchsorted(known, small, "right")) / known.size - 1
+    rank[np.isnan(small)] = 0
+    return float(rank[_BOTTOM].mean() + rank[_CENTRE].mean() - 2 * rank[_TOP].mean()) / 2
+
+
+def _in_python(note: str) -> str:
+    """What a command prints about depth, with the options spelt as Python's arguments."""
+    note = re.sub(r"--depth-near (bright|dark)", r'depth_near="\1"', note)
+    return note.replace("--depth-", "depth_")
 
 
 def _camera(given: Intrinsics | None, photo: Size, size: Size) -> Intrinsics:

@@ -1,152 +1,82 @@
-"""Opening image files, and photos in particular."""
+"""Photos, and what is done to any image: scaling to 8 bits, resizing and encoding."""
 
-import math
-import warnings
 from pathlib import Path
 from typing import TypeAlias
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image
 
-from popout.runtime.errors import PopoutError, first_line
+from popout.data.decoding import ImageLike, name_of, read_pixels
+from popout.runtime.errors import PopoutError
 from popout.runtime.files import write_bytes
 
-ImageLike: TypeAlias = str | Path | Image.Image | np.ndarray
 Size: TypeAlias = tuple[int, int]  # height, width
 
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
-MAX_PIXELS = 100_000_000
-_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
-_ORIENTATION = 0x0112
-
-# Pillow warns from 89 megapixels on; the limit that counts is ours.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-
-
-def name_of(source: object, kind: str) -> str:
-    """What a message calls this input: its path, or else its kind."""
-    return str(source) if isinstance(source, str | Path) else f"the {kind}"
-
-
-def open_image(source: str | Path | Image.Image) -> Image.Image:
-    """The decoded image, turned upright as its EXIF data says."""
-    if isinstance(source, Image.Image):
-        return ImageOps.exif_transpose(source) if _is_turned(source) else source
-    try:
-        with open(source, "rb") as file:
-            image = Image.open(file, formats=_FORMATS)
-            _require_within_limit(image.size, source)
-            image.load()
-            ImageOps.exif_transpose(image, in_place=True)
-            return image
-    except Image.DecompressionBombError:
-        raise _too_large(source) from None
-    except FileNotFoundError:
-        raise PopoutError(f"{source}: no such file") from None
-    except UnidentifiedImageError:
-        raise PopoutError(
-            f"{source}: is not a JPEG, PNG, BMP, TIFF or WebP image, or is truncated"
-        ) from None
-    except (OSError, SyntaxError, ValueError) as error:
-        raise PopoutError(
-            f"{source}: is truncated or unreadable ({first_line(error)}); replace it"
-        ) from error
-
-
-def _is_turned(image: Image.Image) -> bool:
-    return bool(image.getexif().get(_ORIENTATION, 1) != 1)
-
-
-def read_pixels(source: ImageLike, kind: str) -> np.ndarray:
-    """Values as stored, [H, W] or [H, W, 3 or 4] in RGB(A) order. Palettes give their colours."""
-    if isinstance(source, np.ndarray):
-        pixels = source
-    elif isinstance(source, str | Path) and Path(source).suffix.lower() == ".npy":
-        pixels = _read_npy(source)
-    elif isinstance(source, str | Path | Image.Image):
-        image = open_image(source)
-        if image.mode not in ("1", "L", "F", "RGB", "RGBA") and not image.mode.startswith("I"):
-            image = image.convert("RGBA" if image.has_transparency_data else "RGB")
-        pixels = np.asarray(image)
-    else:
-        raise PopoutError(f"the {kind} is a {type(source).__name__}; give a path, image or array")
-    if pixels.ndim == 3 and pixels.shape[2] == 1:
-        pixels = pixels[..., 0]
-    is_image = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (3, 4))
-    if not is_image or pixels.size == 0 or pixels.dtype.kind not in "buif":
-        raise PopoutError(
-            f"{name_of(source, kind)}: holds {pixels.dtype} of shape {pixels.shape}; "
-            "give numbers as height x width, or height x width x channels"
-        )
-    return pixels
-
-
-def _read_npy(path: str | Path) -> np.ndarray:
-    try:
-        stored = np.load(path, mmap_mode="r", allow_pickle=False)
-    except (OSError, ValueError, EOFError) as error:
-        raise PopoutError(f"{path}: is truncated or unreadable ({first_line(error)})") from error
-    _require_within_limit(stored.shape[:2], path)
-    return np.array(stored)
-
-
-def read_measurements(source: ImageLike, kind: str) -> np.ndarray:
-    """Like `read_pixels`, but keeps what Pillow cannot: several channels of 16 bits or floats."""
-    suffix = Path(source).suffix.lower() if isinstance(source, str | Path) else ""
-    if suffix in (".tif", ".tiff"):
-        import tifffile
-
-        try:
-            with tifffile.TiffFile(str(source)) as file:
-                page = file.pages.first
-                _require_within_limit((page.imagelength, page.imagewidth), source)
-        except (OSError, ValueError, IndexError) as error:
-            raise PopoutError(
-                f"{source}: is truncated or unreadable ({first_line(error)})"
-            ) from error
-    elif (pixels := read_pixels(source, kind)).ndim == 2 or suffix != ".png":
-        return pixels
-    wide = cv2.imdecode(
-        np.fromfile(str(source), np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
-    )
-    if wide is None:
-        raise PopoutError(f"{source}: is truncated or unreadable; replace it")
-    return wide[..., ::-1] if wide.ndim == 3 else wide
-
-
-def _too_large(source: object) -> PopoutError:
-    return PopoutError(f"{source}: is larger than {MAX_PIXELS // 10**6} megapixels; shrink it")
-
-
-def _require_within_limit(sides: tuple[int, ...], source: object) -> None:
-    if math.prod(sides) > MAX_PIXELS:
-        raise _too_large(source)
-
-
-def to_8_bit(pixels: np.ndarray, name: str) -> np.ndarray:
-    """Scales booleans, 16-bit values and floats in 0..1 to 0..255."""
-    if pixels.dtype == np.uint8:
-        return pixels
-    low, high = pixels.min(), pixels.max()
-    if not 0 <= low <= high <= (255 if pixels.dtype.kind == "f" else 65535):
-        raise PopoutError(f"{name}: has values from {low} to {high}; scale them to 0..255")
-    if pixels.dtype.kind in "bf" and high <= 1:
-        return np.rint(pixels * np.float32(255)).astype(np.uint8)
-    return np.rint(pixels / np.float32(257 if high > 255 else 1)).astype(np.uint8)
+_OVERSHOOT = 0.25  # how far resampling and sharpening push floats past their range
+_SENSOR_BITS = (10, 12, 14, 16)  # cameras store any of these in a 16-bit file
 
 
 def read_photo(source: ImageLike) -> np.ndarray:
     """An upright uint8 photo [H, W, 3] in RGB order. What is transparent becomes white."""
-    pixels = to_8_bit(read_pixels(source, "photo"), name_of(source, "photo"))
+    pixels, name = read_pixels(source, "photo"), name_of(source, "photo")
     if pixels.ndim == 2:
-        return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
-    if pixels.shape[2] == 4:
-        layer = Image.fromarray(pixels)
-        white = Image.new("RGB", layer.size, "white")
-        white.paste(layer, mask=layer)
-        return np.asarray(white)
-    return np.ascontiguousarray(pixels)
+        return cv2.cvtColor(_exposed(pixels, name), cv2.COLOR_GRAY2RGB)
+    colours = np.ascontiguousarray(_exposed(pixels[..., :3], name))
+    if pixels.shape[2] == 3:
+        return colours
+    white = Image.new("RGB", size_of(pixels)[::-1], "white")
+    white.paste(Image.fromarray(colours), mask=Image.fromarray(to_8_bit(pixels[..., 3], name)))
+    return np.asarray(white)
+
+
+def _exposed(pixels: np.ndarray, name: str) -> np.ndarray:
+    """Like `to_8_bit`, but white is the top of the fewest sensor bits that hold the values."""
+    if pixels.dtype == np.uint8 or pixels.dtype.kind not in "ui":
+        return to_8_bit(pixels, name)
+    top = int(pixels.max())
+    if not 255 < top < 2 ** _SENSOR_BITS[-2] or is_widened(pixels):
+        return to_8_bit(pixels, name)
+    bits = next(bits for bits in _SENSOR_BITS if top < 2**bits)
+    return to_8_bit(pixels, name, white=2**bits - 1)
+
+
+def is_widened(pixels: np.ndarray) -> bool:
+    """Whether these integers are 8-bit values that were spread over 16 bits."""
+    top = int(pixels.max())
+    return top > 255 and top % 257 == 0 and not (pixels % 257).any()
+
+
+def to_8_bit(pixels: np.ndarray, name: str, white: int | None = None) -> np.ndarray:
+    """Scales 0..`white` to 0..255. By default that is 1, 255 or 65535, as the values suggest."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    if pixels.dtype == bool:
+        return pixels * np.uint8(255)
+    low, high = float(pixels.min()), float(pixels.max())
+    is_float = pixels.dtype.kind == "f"
+    if white is None:
+        white = _float_white(pixels, high) if is_float else 255 if high <= 255 else 65535
+    slack = _OVERSHOOT if is_float else 0
+    if white is None or not -slack * white <= low <= high:
+        raise _out_of_range(name, low, high)
+    if high > (1 + slack) * white and white > 1:
+        raise _out_of_range(name, low, high)
+    return np.rint(pixels * np.float32(255 / white)).clip(0, 255).astype(np.uint8)
+
+
+def _float_white(pixels: np.ndarray, top: float) -> int | None:
+    """None if the values are too large for 0..1, and would be all but black in 0..255."""
+    if top <= 1 + _OVERSHOOT:
+        return 1
+    if top >= 16 or (pixels == np.rint(pixels)).all():
+        return 255
+    has_only_highlights_above = (pixels > 1).mean() < 0.1
+    return 1 if has_only_highlights_above else None
+
+
+def _out_of_range(name: str, low: float, high: float) -> PopoutError:
+    return PopoutError(f"{name}: has values from {low:g} to {high:g}; scale them to 0..255")
 
 
 def channel_spread(pixels: np.ndarray) -> np.ndarray:

@@ -1,33 +1,34 @@
-"""Listing a folder's files and pairing them across folders by name."""
+"""Pairing files with photos by name, or by the time in their names."""
 
-import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Generic, TypeVar
+
+import numpy as np
 
 from popout.runtime.errors import PopoutError
 
 T = TypeVar("T")
 
+# Words in a file's name that tell what it holds, and not which picture it belongs to.
+ROLE_WORDS = {
+    "rgb": {"rgb", "color", "colour", "img", "image"},
+    "depth": {"depth", "depths", "depthmap", "disp", "disparity"},
+    "scribble": {"scribble", "scribbles", "stroke", "strokes"},
+    "mask": {"mask", "masks", "segmask", "gt"},
+}
+_ANY_ROLE_WORD = set[str]().union(*ROLE_WORDS.values())
 _ROLE_SUFFIX = re.compile(
     r"[-_. ](rgb|colou?r|img|image|depths?|d|anno|scribbles?|strokes?|masks?|gt|sal|pred)$"
 )
 _ROLE_PREFIX = re.compile(r"^(rgb|colou?r|img|image|r|depth|d|scribble|mask|gt)[-_]")
 
-
-def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """The folder's files of these types in name order, without hidden ones."""
-    try:
-        with os.scandir(folder) as entries:
-            names = [entry.name for entry in entries if not entry.is_dir()]
-    except OSError as error:
-        raise PopoutError(f"{folder}: cannot be read as a folder ({error.strerror})") from error
-    kept = (n for n in names if n[0] != "." and os.path.splitext(n)[1].lower() in suffixes)
-    return [folder / name for name in sorted(kept)]
+# Seconds with a fraction, or milli-, micro- or nanoseconds since 1970.
+_TIMESTAMP = re.compile(r"(?<!\d)(?:(\d+\.\d{3,})|([12]\d{9})[._]?(\d{3}|\d{6}|\d{9}))(?!\d)")
+_TIME_SLACK = (0.1, 0.5)  # seconds: half a frame interval is allowed, within these bounds
 
 
 def plain(stem: str) -> str:
@@ -35,10 +36,24 @@ def plain(stem: str) -> str:
     return unicodedata.normalize("NFC", stem).casefold()
 
 
-def _spellings(stem: str) -> tuple[str, str, str]:
-    exact = plain(stem)
+def words(name: str) -> list[str]:
+    """The runs of letters and of digits, without the signs that an upload drops."""
+    return re.findall(r"\d+|[^\W\d_]+", re.sub(r"[^-\w. ]", "", plain(name)))
+
+
+def spellings(stem: str) -> tuple[str, ...]:
+    """Ever looser forms of a stem's last part. Its folders stay as they are."""
+    folder, slash, exact = plain(stem).rpartition("/")
     bare = _ROLE_SUFFIX.sub("", exact)
-    return exact, bare, _ROLE_PREFIX.sub("", bare)
+    parts = words(exact)
+    forms = (
+        exact,
+        bare,
+        _ROLE_PREFIX.sub("", bare),
+        " ".join(parts),
+        " ".join(word for word in parts if word not in _ANY_ROLE_WORD),
+    )
+    return tuple(folder + slash + form for form in forms)
 
 
 @dataclass
@@ -50,40 +65,75 @@ class Pairing(Generic[T]):
 
 
 def pair(stems: Sequence[str], items: Iterable[tuple[str, T]]) -> Pairing[T]:
-    """Pairs named items with stems: exactly, then without role suffixes, then without prefixes."""
+    """Pairs named items with stems: exactly, and what is left by ever looser spellings."""
     result: Pairing[T] = Pairing()
-    waiting = [(_spellings(name), item) for name, item in items]
-    for level in range(3):
-        if not waiting:
-            break
+    exact = {plain(stem): stem for stem in stems}
+    waiting = []
+    for name, item in items:
+        if plain(name) in exact:
+            result.partners.setdefault(exact[plain(name)], []).append(item)
+        else:
+            waiting.append((spellings(name), item))
+    if not waiting:
+        return result
+    spelt = {stem: spellings(stem) for stem in stems if stem not in result.partners}
+    for level in range(1, len(waiting[0][0])):
         free = defaultdict(list)
-        for stem in stems:
+        for stem, forms in spelt.items():
             if stem not in result.partners:
-                free[_spellings(stem)[level]].append(stem)
+                free[forms[level]].append(stem)
         left = []
-        for spellings, item in waiting:
-            matches = free.get(spellings[level], [])
+        for forms, item in waiting:
+            matches = free.get(forms[level], [])
             if len(matches) == 1:
                 result.partners.setdefault(matches[0], []).append(item)
             else:
-                left.append((spellings, item))
+                left.append((forms, item))
         waiting = left
     result.unpaired = [item for _, item in waiting]
     return result
 
 
-def by_stem(files: Iterable[Path]) -> dict[str, list[Path]]:
-    """Groups files that would share an output name, under the first one's stem."""
+def pair_by_time(stems: Iterable[str], items: Iterable[tuple[str, T]]) -> dict[str, T]:
+    """For each stem with a timestamp, the item of its folder that is nearest, if one is near."""
+    found, timed_items = {}, _by_folder_and_time(items)
+    for folder, frames in _by_folder_and_time((stem, stem) for stem in stems).items():
+        if not (others := timed_items.get(folder)):
+            continue
+        times = np.array([time for time, _ in others])
+        intervals = np.diff([time for time, _ in frames])
+        slack = np.clip(np.median(intervals) / 2 if intervals.size else 0, *_TIME_SLACK)
+        for time, stem in frames:
+            gaps = np.abs(times - time)
+            if gaps.min() <= slack:
+                found[stem] = others[gaps.argmin()][1]
+    return found
+
+
+def _by_folder_and_time(items: Iterable[tuple[str, T]]) -> dict[str, list[tuple[float, T]]]:
     groups = defaultdict(list)
-    for file in files:
-        groups[plain(file.stem)].append(file)
-    return {group[0].stem: group for group in groups.values()}
+    for stem, item in items:
+        folder, _, name = plain(stem).rpartition("/")
+        if match := _TIMESTAMP.search(name):
+            groups[folder].append((float(match[1] or f"{match[2]}.{match[3]}"), item))
+    return {folder: sorted(group, key=lambda timed: timed[0]) for folder, group in groups.items()}
+
+
+def by_stem(items: Iterable[tuple[str, T]]) -> dict[str, list[T]]:
+    """Groups named files that would share an output name, under the first one's stem."""
+    first: dict[str, str] = {}
+    groups = defaultdict(list)
+    for stem, item in items:
+        groups[first.setdefault(plain(stem), stem)].append(item)
+    return dict(groups)
 
 
 def only(files: Sequence[T]) -> T:
     """The one file of a stem."""
     if len(files) > 1:
         first, second = (getattr(file, "path", file) for file in files[:2])
+        if first == second:
+            raise PopoutError(f"{first}: annotates two images of one name; keep one or rename it")
         raise PopoutError(f"{first}: has the same name as {second}; keep one or rename it")
     return files[0]
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from popout.data.decoding import ImageLike
 from popout.data.depth import Depth, DepthOptions, read_depth
-from popout.data.images import ImageLike, Size, read_photo, shrink, size_of
+from popout.data.images import Size, read_photo, shrink, size_of
 from popout.data.scribbles import ScribbleLike, read_scribble
 
 WORKING_SIDE = 1024  # no model looks at more, so time and memory stop growing here

@@ -6,22 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+import cv2
 import numpy as np
 from PIL import Image, PngImagePlugin
 
+from popout.data.decoding import Decoded, ImageLike, decode, name_of, pixels_of
 from popout.data.images import (
-    ImageLike,
     Size,
     channel_spread,
-    name_of,
-    open_image,
-    read_pixels,
     require_same_shape,
     resize_nearest,
     size_of,
     to_8_bit,
 )
-from popout.data.masks import read_mask
+from popout.data.masks import VOID, looks_like_strokes, read_mask
 from popout.runtime.errors import PopoutError
 
 UNLABELLED, OBJECT, BACKGROUND = 0, 1, 2
@@ -35,8 +33,8 @@ class Drawing(ABC):
     path: Path
 
     @abstractmethod
-    def draw(self) -> tuple[np.ndarray, str]:
-        """The scribble, and the name of the convention it was stored in."""
+    def draw(self, photo: Size) -> tuple[np.ndarray, str]:
+        """The scribble and the name of its convention. `photo` serves if no size was stored."""
 
 
 ScribbleLike: TypeAlias = ImageLike | Drawing
@@ -49,7 +47,7 @@ class StrokePair(Drawing):
     path: Path
     all_strokes: Path
 
-    def draw(self) -> tuple[np.ndarray, str]:
+    def draw(self, photo: Size) -> tuple[np.ndarray, str]:
         on_object, drawn = read_mask(self.path), read_mask(self.all_strokes)
         if on_object.shape != drawn.shape:
             raise PopoutError(f"{self.path}: differs in size from {self.all_strokes}")
@@ -62,43 +60,69 @@ def scribble_name(source: ScribbleLike) -> str:
 
 def read_scribble(source: ScribbleLike, photo: Size, size: Size) -> np.ndarray:
     """The scribble of a photo of size `photo`, at `size`."""
-    scribble, _ = decode_scribble(source)
+    scribble, _ = decode_scribble(source, photo)
     require_same_shape(size_of(scribble), photo, scribble_name(source))
     return resize_scribble(scribble, size)
 
 
-def decode_scribble(source: ScribbleLike) -> tuple[np.ndarray, str]:
-    """The scribble at its stored size, and the name of the convention it was stored in."""
+def decode_scribble(source: ScribbleLike, photo: Size = (1, 1)) -> tuple[np.ndarray, str]:
+    """The scribble at its stored size, and the name of the convention it was stored in.
+
+    `photo` is needed only for a drawing that has no size of its own.
+    """
     if isinstance(source, Drawing):
-        return source.draw()
-    name = scribble_name(source)
-    if isinstance(source, Image.Image) or (
-        isinstance(source, str | Path) and Path(source).suffix.lower() != ".npy"
-    ):
-        source = open_image(source)
-        if source.mode == "P" and _is_indexed(source):
-            return np.asarray(source), "palette indices 0/1/2"
-    pixels = read_pixels(source, "scribble")
-    if pixels.ndim == 3:
-        if pixels[..., :3].max() > 2 and channel_spread(pixels).any():
-            return _from_colours(to_8_bit(pixels, name), name), "coloured strokes"
-        pixels = pixels[..., :3].max(axis=2)
-    if getattr(source, "format", None) == "JPEG":
-        raise PopoutError(f"{name}: JPEG does not keep small values; save the scribble as PNG")
-    scribble = np.nan_to_num(pixels, nan=3).clip(0, 3).astype(np.uint8)
-    if scribble.max() > 2 or (scribble != pixels).any() or (pixels.dtype == bool and pixels.any()):
-        values = ", ".join(str(value) for value in np.unique(pixels)[:6])
+        return source.draw(photo)
+    name, decoded = scribble_name(source), decode(source, "scribble")
+    if isinstance(decoded, Image.Image) and decoded.mode == "P" and _is_indexed(decoded):
+        values, form = np.asarray(decoded), "palette indices"
+    else:
+        values, form = pixels_of(decoded), "grey values"
+        if values.ndim == 3:
+            if values[..., :3].max() > 2 and channel_spread(values).any():
+                return _from_colours(to_8_bit(values, name), name), "coloured strokes"
+            values = values[..., :3].max(axis=2)
+        if getattr(decoded, "format", None) == "JPEG":
+            raise PopoutError(f"{name}: JPEG does not keep small values; save the scribble as PNG")
+    if not _is_ours(decoded) and (ignored := _ignore_value(values)):
+        scribble = _classes(values == 1, values != ignored)
+        return scribble, f"{form} 0 for background, 1 for object and {ignored} for unlabelled"
+    return _as_classes(values, name), f"{form} 0/1/2"
+
+
+def _as_classes(values: np.ndarray, name: str) -> np.ndarray:
+    scribble = np.nan_to_num(values, nan=3).clip(0, 3).astype(np.uint8)
+    if scribble.max() > 2 or (scribble != values).any() or (values.dtype == bool and values.any()):
+        shown = ", ".join(str(value) for value in np.unique(values)[:6])
         raise PopoutError(
-            f"{name}: its values ({values}) could mean object or background; {_ADVICE}"
+            f"{name}: its values ({shown}) could mean object or background; {_ADVICE}"
         )
-    return scribble, "grey values 0/1/2"
+    return scribble
+
+
+def _ignore_value(values: np.ndarray) -> int | None:
+    """2 or 255 if that stands for unlabelled, as in files made for a loss with an ignore index.
+
+    Such a value fills most of the picture, right up to the object's strokes. A filled-in
+    background would keep some distance from them.
+    """
+    top = values.max()
+    if top not in (BACKGROUND, VOID) or (ignored := values == top).mean() <= 0.5:
+        return None
+    on_object, is_zero = values == 1, values == 0
+    if not on_object.any() or not (ignored | on_object | is_zero).all():
+        return None
+    rim = cv2.dilate(on_object.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~on_object
+    is_dense_mask = not is_zero.any() and not looks_like_strokes(on_object)
+    return int(top) if ignored[rim].mean() > 0.5 and not is_dense_mask else None
 
 
 def _is_indexed(image: Image.Image) -> bool:
     """False for a colour drawing that was merely saved with a palette, in whatever order."""
     counts = image.histogram()
-    if any(counts[3:]):
+    if any(counts[3:VOID]):
         return False
+    if counts[VOID]:
+        return counts[VOID] == max(counts) and counts[OBJECT] > 0
     commonest = int(np.argmax(counts))
     colour = (image.getpalette() or [])[3 * commonest : 3 * commonest + 3]
     is_blank = not any(colour) or image.info.get("transparency") == commonest
@@ -167,4 +191,8 @@ def encode_scribble(scribble: np.ndarray) -> bytes:
 
 def is_encoded_by_popout(path: Path) -> bool:
     with Image.open(path) as image:
-        return image.info.get("Software") == "popout"
+        return _is_ours(image)
+
+
+def _is_ours(decoded: Decoded) -> bool:
+    return isinstance(decoded, Image.Image) and decoded.info.get("Software") == "popout"

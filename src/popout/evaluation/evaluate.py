@@ -4,12 +4,14 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from popout.data.dataset import MAP_SUFFIXES, named_maps
-from popout.data.layout import find_layout, is_mask_folder, require_dense
-from popout.data.masks import read_map, read_mask
-from popout.data.pairing import by_stem, list_files, only, pair
+from popout.data.dataset import path_of
+from popout.data.decoding import MAP_SUFFIXES
+from popout.data.folders import real_path, stem_within, walk_results
+from popout.data.pairing import pair
+from popout.data.roles import without_photo_folders
 from popout.evaluation.metrics import MapScores, score_map
 from popout.evaluation.results import Case, Evaluation, Scores, Tally
+from popout.evaluation.truths import TruthSet, find_truth_sets
 from popout.runtime.errors import PopoutError
 from popout.runtime.files import write_json, write_text
 from popout.runtime.jobs import attempt, cores, in_threads
@@ -40,12 +42,21 @@ def evaluate(
     ):
         if path is not None:
             require_choice(Path(path).suffix.lower(), suffixes, f"ending of {path}:")
-    jobs = [
-        (method, name, _cases(folder / subfolder, truth))
-        for name, subfolder, truth in _sets(Path(masks), folders)
-        for method, folder in zip(_method_names(folders), folders, strict=True)
-    ]
-    failures: list[str] = []
+    jobs, failures = [], []
+    for truth in find_truth_sets(Path(masks)):
+        failures += truth.problems
+        if not truth.masks:
+            continue
+        for method, folder in zip(_method_names(folders), folders, strict=True):
+            if truth.subfolder and not (folder / truth.subfolder).is_dir():
+                failures.append(
+                    f"{Path(masks, truth.subfolder)}: is not scored for {method}, which has no "
+                    f"predictions in {folder / truth.subfolder}"
+                )
+            else:
+                jobs.append((method, truth.name, _cases(folder / truth.subfolder, truth)))
+    if not jobs:
+        raise PopoutError(failures[-1])
     result = Evaluation([_score(*job, failures) for job in jobs], list(dict.fromkeys(failures)))
     if json is not None:
         write_json(Path(json), result.as_json())
@@ -58,54 +69,37 @@ def evaluate(
     return result
 
 
-def _mask_folder(root: Path) -> Path | None:
-    folder = find_layout(root).mask() or root
-    return folder if list_files(folder, MAP_SUFFIXES) else None
-
-
-def _sets(root: Path, methods: list[Path]) -> list[tuple[str, str, Path]]:
-    """Each set's name, its subfolder within a method's folder, and its masks."""
-    if folder := _mask_folder(root):
-        place = root.resolve()
-        return [((place.parent if is_mask_folder(place) else place).name, "", folder)]
-    predicted = [
-        f
-        for f in sorted(root.iterdir())
-        if f.is_dir() and any((m / f.name).is_dir() for m in methods)
-    ]
-    sets = [(f.name, f.name, folder) for f in predicted if (folder := _mask_folder(f))]
-    if not sets:
-        raise PopoutError(
-            f"{root}: holds no masks, nor a set that the predictions have a subfolder for"
-        )
-    return sets
-
-
 def _method_names(folders: list[Path]) -> list[str]:
     """Folder names, with as much of their paths as it takes to tell them apart."""
-    places = [folder.resolve() for folder in folders]
+    places = [real_path(folder) for folder in folders]
     if len({place.name for place in places}) == len(set(places)):
         return [place.name for place in places]
     return [place.relative_to(os.path.commonpath(places)).as_posix() for place in places]
 
 
-def _cases(predictions: Path, masks: Path) -> list[Case]:
-    require_dense(masks)
-    truths = by_stem(list_files(masks, MAP_SUFFIXES))
-    found = pair(list(truths), named_maps(predictions))
-    if missing := [files[0] for stem, files in truths.items() if stem not in found.partners]:
+def _cases(predictions: Path, truth: TruthSet) -> list[Case]:
+    files = walk_results(predictions, MAP_SUFFIXES)
+    maps = [(stem_within(predictions, file), file) for file in files]
+    stems = {stem: without_photo_folders(stem) for stem in truth.masks}
+    found = pair(list(truth.masks), maps)
+    if len(found.partners) < len(stems):  # maps of nested data sets lie in set/rgb/
+        found = pair(list(stems.values()), [(without_photo_folders(s), f) for s, f in maps])
+    else:
+        stems = {stem: stem for stem in stems}
+    if missing := [stem for stem in stems if stems[stem] not in found.partners]:
         raise PopoutError(
-            f"{missing[0]}: has no prediction in {predictions} ({len(missing)} of {len(truths)} "
-            "are missing); predict them, or remove their masks"
+            f"{path_of(truth.masks[missing[0]][0])}: has no prediction in {predictions} "
+            f"({len(missing)} of {len(stems)} are missing); predict them, or remove their masks"
         )
     if found.unpaired:
         say(f"{found.unpaired[0]}: has no mask and is not scored ({len(found.unpaired)} in all)")
-    return [Case(found.partners[stem], files) for stem, files in truths.items()]
+    return [Case(stem, found.partners[stems[stem]], masks) for stem, masks in truth.masks.items()]
 
 
 def _score(method: str, name: str, cases: list[Case], failures: list[str]) -> Scores:
     def score(case: Case) -> MapScores:
-        return score_map(read_map(only(case.predictions)), read_mask(only(case.masks)))
+        prediction, truth = case.read()
+        return score_map(prediction, truth.mask, truth.void)
 
     tally = Tally()
     with progress(f"Scoring {method}", len(cases)) as advance:

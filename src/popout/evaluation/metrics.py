@@ -30,10 +30,17 @@ class MapScores:
     recall: np.ndarray
 
 
-def score_map(prediction: np.ndarray, truth: np.ndarray) -> MapScores:
-    """Scores a uint8 map against a boolean mask. The map is resized to the mask first."""
+def score_map(
+    prediction: np.ndarray, truth: np.ndarray, void: np.ndarray | None = None
+) -> MapScores:
+    """Scores a uint8 map against a boolean mask. The map is resized to the mask first.
+
+    Where the booleans `void` are set, what the map says earns nothing and costs nothing.
+    """
     if prediction.shape != truth.shape:
         prediction = cv2.resize(prediction, truth.shape[::-1], interpolation=cv2.INTER_LINEAR)
+    if void is not None:
+        prediction = np.where(void, prediction.min(), prediction)
     quadrants = _quadrant_histograms(prediction, truth)
     counts = quadrants.sum(axis=0)
     values = np.arange(256) / 255

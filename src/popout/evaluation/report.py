@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from popout.data.dataset import open_dataset
+from popout.data.dataset import MaskSource, open_dataset, path_of
 from popout.data.images import read_photo, resize, size_of
-from popout.data.masks import read_map, read_mask
-from popout.evaluation.results import Evaluation, Scores
+from popout.data.imports.annotation import Annotation
+from popout.data.roles import folder_role
+from popout.evaluation.results import Case, Evaluation, Scores
 from popout.reports.page import Card, Chart, Gallery, write_page
 from popout.runtime.errors import PopoutError
 
@@ -44,17 +45,30 @@ def write_report(path: Path, evaluation: Evaluation) -> None:
 
 
 def _worst(scores: Scores) -> Iterator[Card]:
-    photos = {}
-    masks = scores.worst[0][1].masks[0].parent
-    with suppress(PopoutError):  # masks need not have their photos beside them
-        samples = open_dataset(masks.absolute().parent, ["mask"]).samples
-        photos = {sample.masks[0]: sample.photo for sample in samples if sample.masks}
+    photos = _photos(scores.worst[0][1])
     for s, case in scores.worst:
-        pictures, truth = {}, read_mask(case.masks[0]) * np.uint8(255)
+        prediction, truth = case.read()
+        pictures = {}
         with suppress(PopoutError, KeyError):
-            pictures["photo"] = read_photo(photos[case.masks[0].absolute()])
+            pictures["photo"] = read_photo(photos[_key(case.masks[0])])
         pictures |= {
-            "truth": truth,
-            "prediction": resize(read_map(case.predictions[0]), size_of(truth)),
+            "truth": truth.mask * np.uint8(255),
+            "prediction": resize(prediction, size_of(truth.mask)),
         }
-        yield Card(case.masks[0].stem, f"S {s:.3f}", pictures)
+        yield Card(case.stem, f"S {s:.3f}", pictures)
+
+
+def _photos(case: Case) -> dict[tuple[Path, str], Path]:
+    """The photos of the data set that this case's mask belongs to, if it belongs to one."""
+    mask = path_of(case.masks[0]).absolute()
+    above = mask.parents[: case.stem.count("/") + 2]
+    roots = [folder.parent for folder in above if folder_role(folder.name, prefix="(.+_)?")]
+    for root in roots or [mask.parent]:
+        with suppress(PopoutError):
+            samples = open_dataset(root, ["mask"]).samples
+            return {_key(sample.masks[0]): sample.photo for sample in samples if sample.masks}
+    return {}
+
+
+def _key(mask: MaskSource) -> tuple[Path, str]:
+    return path_of(mask).absolute(), mask.image if isinstance(mask, Annotation) else ""

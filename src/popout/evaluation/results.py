@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from popout.data.dataset import MaskSource, truth_of
+from popout.data.images import size_of
+from popout.data.masks import Truth, read_map
+from popout.data.pairing import only
 from popout.evaluation.metrics import MapScores
 from popout.runtime.errors import PopoutError
 from popout.runtime.progress import printable
@@ -28,8 +32,13 @@ COLUMNS = {
 class Case(NamedTuple):
     """The files of one stem. Each list should hold one."""
 
+    stem: str
     predictions: list[Path]
-    masks: list[Path]
+    masks: list[MaskSource]
+
+    def read(self) -> tuple[np.ndarray, Truth]:
+        prediction = read_map(only(self.predictions))
+        return prediction, truth_of(only(self.masks), size_of(prediction))
 
 
 @dataclass(frozen=True)
