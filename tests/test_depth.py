@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from popout import PopoutError
 from popout.data.dataset import open_dataset
 from popout.data.depth import DepthOptions, read_depth
+from popout.data.notices import warn_once
 
-_, MILLIMETRES, _, MASK = disc_scene()
+_, MILLIMETRES, SCRIBBLE, MASK = disc_scene()
 METRES = (MILLIMETRES / 1000).astype(np.float32)
 BRIGHT = np.rint(np.interp(1 / METRES, (1 / 4, 1 / 1.5), (0, 255))).astype(np.uint8)
 
@@ -126,3 +127,86 @@ def test_polarity_is_decided_for_the_whole_set_and_can_be_overridden(tmp_path):
     assert data.samples[2].read(data.depth_options).depth.nearness()[MASK].max() == 0
     data = open_dataset(root, ["depth"], DepthOptions("bright"))
     assert data.samples[2].read(data.depth_options).depth.nearness()[MASK].min() == 1
+
+
+def test_a_depth_knows_what_was_measured_and_what_is_assumed():
+    assert (read(METRES).is_metric, read(METRES).is_camera_given) == (True, False)
+    relative = read(BRIGHT, intrinsics=(80, 80, 40, 30))
+    assert (relative.is_metric, relative.is_camera_given) == (False, True)
+
+
+@given(st.floats(0.3, 3000), st.sampled_from([np.float16, np.float32, np.float64]))
+def test_float_disparity_is_not_metres(focal_times_baseline, kind):
+    depth = read((focal_times_baseline / METRES).astype(kind))
+    assert not depth.is_metric
+    assert np.allclose(depth.nearness(), read(METRES).nearness(), atol=0.01)
+
+
+def test_floats_stay_metres_if_they_are_whole_millimetres_or_the_user_says_so():
+    upside_down = (5500 - MILLIMETRES) / np.float32(1000)
+    assert np.allclose(read(upside_down).metres, upside_down)
+    assert np.allclose(read(9 / METRES, near="dark").metres, 9 / METRES)
+
+
+def test_a_name_tells_disparity(tmp_path):
+    kitti = np.rint(256 * 60 / METRES).astype(np.uint16)
+    depth = read(save(tmp_path / "disparity/a.png", kitti))
+    assert np.allclose(depth.nearness(), read(METRES).nearness(), atol=0.01)
+
+
+def test_disparity_is_decided_for_the_whole_set(tmp_path):
+    root = make_dataset(tmp_path, 3, ["rgb"])
+    misleading = np.where(MASK, 2.1, 9 / METRES[::-1])
+    for index, values in enumerate([9 / METRES, 9 / METRES, misleading]):
+        np.save(root / f"rgb/s{index}.npy", values)
+    (root / "rgb/s3.npy").write_bytes((root / "rgb/s0.npy").read_bytes())
+    save(root / "rgb/s3.png", disc_scene()[0])
+    data = open_dataset(root, ["depth"])
+    assert "read as disparity" in data.notes[0]
+    assert data.samples[2].read(data.depth_options).depth.nearness()[MASK].max() == 0
+
+
+def test_python_says_once_what_the_command_line_says(tmp_path, caplog):
+    warn_once.cache_clear()
+    for _ in range(3):
+        read(9 / METRES)
+    (said,) = caplog.messages
+    assert "read as disparity" in said and 'depth_near="dark"' in said
+    data = open_dataset(make_dataset(tmp_path), ["depth"])
+    data.samples[0].read(data.depth_options)
+    assert len(caplog.messages) == 1  # a data set has its notes instead
+
+
+@pytest.mark.parametrize("kind", [np.uint16, np.int32])
+@pytest.mark.parametrize("saturated", [(65535, 65535), (65535, 65534), (65535, 64500)])
+def test_saturated_pixels_are_holes_in_millimetres(kind, saturated):
+    values, wanted = MILLIMETRES.astype(kind), METRES.copy()
+    values[9, 9:11], wanted[9, 9:11] = saturated, np.nan
+    assert np.allclose(read(values).metres, wanted, equal_nan=True)
+
+
+@given(st.integers(4000, 20_000))
+def test_sun_rgbd_gives_metres(farthest):
+    wall = np.linspace(farthest, 2503, 60)[:, None] + np.arange(80)
+    millimetres = np.where(MASK, 1500, wall).astype(np.uint16)
+    stored = millimetres << 3 | millimetres >> 13
+    wanted = np.where(stored == 65535, np.nan, millimetres / 1000)
+    assert np.allclose(read(stored).metres, wanted, equal_nan=True)
+    assert np.allclose(read(stored, scale=1 / 8000).metres, wanted, equal_nan=True)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1, 2, 5, 10, 16]))
+def test_far_millimetres_are_not_taken_for_sun_rgbd(seed, step):
+    values = np.random.default_rng(seed).integers(2000, 4000, MASK.shape) * step
+    assert np.allclose(read(values.astype(np.uint16)).metres, values / 1000)
+
+
+@pytest.mark.parametrize("values", [SCRIBBLE, SCRIBBLE.astype(float), MASK, MASK + np.uint16(1)])
+def test_a_scribble_or_mask_is_not_depth(values):
+    with pytest.raises(PopoutError, match="only values from 0 to 2"):
+        read(values)
+
+
+def test_a_map_of_points_is_not_depth():
+    with pytest.raises(PopoutError, match="not depth values"):
+        read(np.dstack([METRES / 9, METRES / 5, METRES]))

@@ -119,3 +119,79 @@ def test_several_methods_on_several_sets_in_every_format(tmp_path):
     page = (tmp_path / "r.html").read_text()
     assert "=a_b&amp;c" in page and page.count("image/svg") == 4 and page.count("image/jpeg") == 12
     assert "http" not in page.replace("http-equiv", "").split("base64")[0]
+
+
+def test_graded_masks_score_as_in_pysodmetrics(tmp_path):
+    pytest.importorskip("py_sod_metrics")
+    pairs, left = [], np.arange(80) < 40
+    for index, grades in enumerate([(255, 85), (198, 142), (113, 28), (128, 42), (85, 85)]):
+        mask = disc_scene(index)[3]
+        pairs.append((MASK * np.uint8(200), (np.where(left, *grades) * mask).astype(np.uint8)))
+        save(tmp_path / f"maps/{index}.png", pairs[-1][0])
+        save(tmp_path / f"gt/{index}.png", pairs[-1][1])
+    scores = popout.evaluate("maps", "gt")
+    assert scores["count"] == 5
+    for name, wanted in peer_scores(pairs).items():
+        assert scores[name] == pytest.approx(wanted, abs=1e-4), name
+
+
+@pytest.mark.parametrize("covers_void", [False, True])
+def test_void_neither_earns_nor_costs(tmp_path, covers_void):
+    wider = cv2.dilate(MASK.view(np.uint8), np.ones((5, 5), np.uint8)) > 0
+    save(tmp_path / "masks/a.png", np.where(MASK, 3, wider * 255).astype(np.uint8))
+    save(tmp_path / "maps/a.png", wider if covers_void else MASK)
+    scores = popout.evaluate("maps", "masks")
+    assert (scores["iou"], scores["mae"]) == (1, 0)
+
+
+def test_a_tiny_object_is_not_a_stroke(tmp_path):
+    save(tmp_path / "mask/a.png", cv2.circle(np.zeros((600, 800), np.uint8), (99, 99), 6, 255, -1))
+    assert popout.evaluate("mask", "mask")["iou"] == 1
+
+
+def test_a_set_without_predictions_is_named(tmp_path):
+    for name in ("one", "two"):
+        make_dataset(tmp_path / "sets" / name, 1)
+    save(tmp_path / "maps/one/s0.png", MASK)
+    result = popout.evaluate("maps", "sets")
+    (failure,) = result.failures
+    assert [row.dataset for row in result.rows] == ["one"]
+    assert "two: is not scored for maps" in failure
+
+
+def save_output(folder, *names):
+    for name in names:
+        save(folder / name, MASK)
+    (folder / ".popout-output").touch()
+
+
+@pytest.mark.parametrize("photo", ["d/rgb/a.png", "d/a.png"])
+def test_labels_are_the_truth_only_if_named_outright(tmp_path, photo):
+    save(tmp_path / photo, disc_scene()[0])
+    save_output(tmp_path / "d/mask", "a.png", "cam/b.png", "objects/a.png")
+    save_output(tmp_path / "m", "a.png", "cam/b.png")
+    save_output(tmp_path / "m/mask", "a.png")
+    with pytest.raises(popout.PopoutError, match="mask: was written by popout"):
+        popout.evaluate("m", "d")
+    scores = popout.evaluate("m", "d/mask")
+    assert (scores["iou"], scores["count"], scores.failures) == (1, 2, [])
+
+
+@pytest.mark.parametrize(
+    ("photo", "mask", "prediction"),
+    [
+        ("rgb/{}/a.png", "mask/{}/a.png", "{}/a.png"),
+        ("{}/rgb/a.png", "{}/mask/a.png", "{}/rgb/a.png"),
+        ("day/{}/rgb/a.png", "day/{}/mask/a.png", "day/{}/rgb/a.png"),
+        ("color_{}.png", "segmask_{}.png", "color_{}.png"),
+    ],
+)
+def test_maps_pair_with_masks_wherever_predict_found_the_photos(tmp_path, photo, mask, prediction):
+    for seed in (1, 2):
+        pixels, _, _, truth = disc_scene(seed)
+        save(tmp_path / "d" / photo.format(seed), pixels)
+        save(tmp_path / "d" / mask.format(seed), truth)
+        save(tmp_path / "maps" / prediction.format(seed), truth)
+    result = popout.evaluate("maps", "d")
+    assert sum(row.count for row in result.rows) == 2 and result.failures == []
+    assert all(row.values["iou"] == 1 for row in result.rows)

@@ -1,12 +1,18 @@
+import os
+import sys
+
 import numpy as np
 import pytest
 from helpers import RESEARCH_DATA, disc_scene, make_dataset, needs_research_data, pixels_of, save
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from skimage import data as photos
 
 import popout
 from popout import PopoutError
 from popout.data.dataset import open_dataset
+from popout.data.layout import find_layout
 
 ALL = ["depth", "scribble", "mask"]
 PHOTO, DEPTH, SCRIBBLE, MASK = disc_scene()
@@ -97,9 +103,128 @@ def test_check_finds_an_image_in_both_sets(tmp_path):
         ("des", "near is dark"),
         ("grabcut", "2 scribbles stored as palette"),
         ("nlpr", "2 depth maps"),
+        ("exr", "read as metres"),
+        ("labelme-polygons", "1 masks stored as labelme"),
+        ("phone", "3 photos"),
         ("sensor", "2 depth maps"),
     ],
 )
 def test_sets_as_their_publishers_saved_them(name, wanted):
     findings = popout.check(RESEARCH_DATA / "as-found" / name)
     assert findings.failures == [] and wanted in "\n".join(findings.lines)
+
+
+def touch(root, *names):
+    """Pairing goes by names, so the files may be empty."""
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    return root
+
+
+def paired(data, role="depths"):
+    return {
+        sample.stem: [file.relative_to(data.root).as_posix() for file in getattr(sample, role)]
+        for sample in data.samples
+    }
+
+
+@pytest.mark.parametrize(
+    ("photo", "depth", "stem"),
+    [
+        ("rgb/{}/1.jpg", "depth/{}/1.png", "{}/1"),
+        ("{}/1.jpg", "depth/{}/1.png", "{}/1"),
+        ("{}/rgb/1.jpg", "{}/depth/1.png", "{}/rgb/1"),
+        ("2024/{}/1.heic", "2024/{}/depth/1.exr", "2024/{}/1"),
+        ("{}/rgb.png", "{}/depth.png", "{}/rgb"),
+        ("{}_photos/1.jpg", "{}_photos/1.npy", "{}_photos/1"),
+    ],
+)
+def test_subfolders_pair_within_themselves(tmp_path, photo, depth, stem):
+    cameras = "cam1", "cam2"
+    touch(tmp_path, *(name.format(camera) for name in (photo, depth) for camera in cameras))
+    data = open_dataset(tmp_path, ALL)
+    assert paired(data) == {stem.format(camera): [depth.format(camera)] for camera in cameras}
+    assert data.problems == data.notes == []
+
+
+def test_the_walk_stays_out_of_outputs_role_folders_and_loops(tmp_path):
+    touch(tmp_path, "d/a.jpg", "d/day/b.jpg", "d/.hidden/c.jpg", "elsewhere/e.jpg")
+    root = touch(tmp_path / "d", "scribble/day/b.png", "scribble/originals/a.png", "mask/a.png")
+    touch(root, "out/.popout-output", "out/a.png", "out/day/b.png")
+    for link, target in {"day/up": "..", "day/top": tmp_path, "self": "self"}.items():
+        (root / link).symlink_to(target)
+    (root / "linked").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/back").symlink_to(root)
+    data = open_dataset(root, ["scribble", "mask"])
+    assert paired(data, "scribbles") == {"a": [], "day/b": ["scribble/day/b.png"], "linked/e": []}
+    assert data.problems == data.notes == [] and root / "day" in data.inputs
+
+
+def test_a_looping_link_named_like_a_photo_fails_alone(data):
+    (data / "rgb/loop.png").symlink_to("loop.png")
+    findings = popout.check(data)
+    assert "4 photos" in findings.lines[0]
+    assert any("loop.png: is truncated or unreadable" in line for line in findings.failures)
+
+
+@pytest.mark.parametrize(
+    ("photo", "depth", "mask"),
+    [
+        ("color_0.png", "depth_0.npy", "segmask_0.png"),
+        ("rgb0.png", "depth0.png", "mask0.png"),
+        ("frame-0.color.png", "frame-0.depth.png", "frame-0.gt.png"),
+        ("0-opaque-rgb-img.jpg", "0-opaque-depth-img.exr", "0-opaque-mask.png"),
+        ("0.jpg", "0.npz", "0_mask.png"),
+    ],
+)
+def test_partners_among_the_photos(tmp_path, photo, depth, mask):
+    touch(tmp_path, photo, depth, mask, "face_mask.jpg", "depth of field.jpg")
+    data, stem = open_dataset(tmp_path, ALL), photo[:-4]
+    others = {"face_mask": [], "depth of field": []}
+    assert paired(data) == {stem: [depth]} | others
+    assert paired(data, "masks") == {stem: [mask]} | others
+    assert data.problems == [] and find_layout(tmp_path).mask_candidates
+
+
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from(["{}.{:06d}", "{}{:06d}000", "frame_{}_{:06d}"]),
+    st.sampled_from([("rgb/", "depth/"), ("color_", "depth_")]),
+)
+def test_frames_pair_with_the_depth_nearest_in_time(tmp_path_factory, seed, form, prefixes):
+    rng, start = np.random.default_rng(seed), 1_700_000_000_900_000  # microseconds
+    frames = (start + 33_000 * np.arange(6)).tolist()
+    maps = (start + 33_000 * np.arange(7) + rng.integers(-16_000, 16_000, 7) * 2 + 1).tolist()
+
+    def name(prefix, time):
+        return prefix + form.format(*divmod(time, 10**6)) + ".png"
+
+    late = name(prefixes[0], start + 5 * 10**6)
+    root = touch(tmp_path_factory.mktemp("timed"), late, *(name(prefixes[0], t) for t in frames))
+    data = open_dataset(touch(root, *(name(prefixes[1], time) for time in maps)), ["depth"])
+    nearest = [min(maps, key=lambda other: abs(other - time)) for time in frames]
+    assert list(paired(data).values()) == [*([name(prefixes[1], time)] for time in nearest), []]
+    assert data.problems == [] and sum("nearest in time" in note for note in data.notes) == 1
+
+
+def test_frame_numbers_are_not_times(tmp_path):
+    data = open_dataset(touch(tmp_path, "rgb/0000000001.png", "depth/0000000002.png"), ALL)
+    assert paired(data) == {"0000000001": []} and len(data.problems) == 1
+
+
+def test_files_left_over_are_counted_and_named_once(tmp_path):
+    left = "depth/a.mat", "depth/coloured/a.png", "extra/c.jpg", "rgb/b.CR2"
+    data = open_dataset(touch(tmp_path, "rgb/a.jpg", "mask/a.png", "notes.txt", *left), ["depth"])
+    (note,) = [note for note in data.notes if "not read" in note]
+    assert "4 files" in note and all(name in note for name in left) and data.problems == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_folder_name_that_is_not_utf_8(tmp_path):
+    name = os.fsdecode(b"caf\xe9")
+    root = make_dataset(tmp_path / name, 1, [f"rgb/{name}", f"depth/{name}", None, f"mask/{name}"])
+    findings = popout.check(root)
+    assert findings.failures == [] and "1 photos, 1 depth maps" in findings.lines[0]
+    scores = popout.evaluate(root / "mask", root, json="s.json", table="t.csv", report="r.html")
+    assert scores["iou"] == 1 and str(scores).encode()

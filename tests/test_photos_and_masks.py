@@ -9,7 +9,7 @@ from PIL import Image
 
 from popout import PopoutError
 from popout.data.images import read_photo
-from popout.data.masks import read_mask
+from popout.data.masks import read_mask, read_truth
 from popout.data.scene import read_scene
 
 PHOTO, DEPTH, SCRIBBLE, MASK = disc_scene()
@@ -111,3 +111,63 @@ def test_masks(tmp_path, name, pixels):
 def test_a_scribble_is_not_a_mask():
     with pytest.raises(PopoutError, match="like a scribble"):
         read_mask(SCRIBBLE)
+
+
+def two_classes(first, second, void=None):
+    """The disc split into two classes, with a rim of `void` around it."""
+    classes = np.where(np.arange(80) < 40, first, second) * MASK
+    if void is not None:
+        classes[(cv2.dilate(MASK.view(np.uint8), np.ones((5, 5), np.uint8)) > 0) & ~MASK] = void
+    return classes.astype(np.uint8)
+
+
+def with_palette(indices, colours):
+    palette = np.zeros((256, 3), np.uint8)
+    palette[list(colours)] = list(colours.values())
+    image = Image.fromarray(indices)
+    image.putpalette(palette.tobytes())
+    return image
+
+
+VOC = {1: (128, 0, 0), 7: (128, 128, 128), 8: (64, 0, 0), 15: (192, 128, 128), 255: (224, 224, 192)}
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        with_palette(two_classes(8, 15, 255), VOC),
+        with_palette(two_classes(7, 7, 255), VOC | {255: (255, 255, 255)}),
+        with_palette(two_classes(8, 15, 255), VOC).convert("RGB"),
+        two_classes(8, 15, 255),
+        two_classes(1, 1, 255),
+    ],
+)
+def test_voc_masks_keep_every_class_and_have_a_void(tmp_path, image):
+    truth = read_truth(save(tmp_path / "a.png", image))
+    assert np.array_equal(truth.mask, MASK)
+    assert np.array_equal(truth.void, two_classes(1, 1, 255) == 255)
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        with_palette(two_classes(1, 2), {1: (255, 255, 255), 2: (0, 0, 9)}),
+        with_palette(two_classes(1, 1), {0: (255, 255, 255), 1: (0, 0, 0)}),
+        with_palette((~MASK).astype(np.uint8), {0: (255, 255, 255), 1: (0, 0, 0)}),
+        Image.fromarray(two_classes(255, 255)).convert("P"),
+        Image.fromarray(two_classes(255, 200, 90)).quantize(),
+        two_classes(1, 2),
+        two_classes(38, 75),
+        two_classes(1, 26) * np.uint16(1000),
+        two_classes(255, 255) | (PHOTO[..., 0] == 110) * np.uint8(3),
+    ],
+)
+def test_palettes_and_class_numbers(tmp_path, image):
+    truth = read_truth(save(tmp_path / "a.png", image))
+    assert np.array_equal(truth.mask, MASK) and truth.void is None
+
+
+@pytest.mark.parametrize("pixels", [PHOTO // 2 + 60, two_classes(1, 1, 2) + np.uint8(1)])
+def test_a_photo_or_a_trimap_is_not_a_mask(pixels):
+    with pytest.raises(PopoutError, match="save the object as 255 on 0"):
+        read_mask(pixels)

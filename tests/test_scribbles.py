@@ -12,7 +12,7 @@ from PIL import Image
 from popout import PopoutError
 from popout.data.dataset import open_dataset
 from popout.data.images import encode
-from popout.data.scribbles import decode_scribble, read_scribble, resize_scribble
+from popout.data.scribbles import decode_scribble, encode_scribble, read_scribble, resize_scribble
 
 PHOTO, _, SCRIBBLE, MASK = disc_scene()
 RED, GREEN, BLUE, BLACK = (255, 0, 0), (0, 200, 0), (0, 0, 255), (0, 0, 0)
@@ -182,3 +182,23 @@ def test_label_studio(tmp_path, address, minimal):
         *([2, x] for x in range(1, 6)),
         [3, 5],
     ]
+
+
+@pytest.mark.parametrize("ignored", [2, 255])
+@pytest.mark.parametrize("has_background", [True, False])
+@pytest.mark.parametrize("has_palette", [True, False])
+def test_scribbles_with_an_ignore_index(tmp_path, ignored, has_background, has_palette):
+    wanted = SCRIBBLE if has_background else SCRIBBLE % 2
+    stored = np.array([ignored, 1, 0], np.uint8)[wanted]
+    image = with_palette(stored, BLUE, RED, *[GREEN] * 254) if has_palette else stored
+    assert np.array_equal(decode_scribble(save(tmp_path / "a.png", image))[0], wanted)
+
+
+def test_a_filled_in_background_is_no_ignore_index(tmp_path):
+    trimap = np.where(MASK, SCRIBBLE % 2, 2).astype(np.uint8)
+    dense = np.where(MASK, 1, 2).astype(np.uint8)
+    for scribble in (trimap, dense):
+        assert np.array_equal(decode_scribble(scribble)[0], scribble)
+    painted = np.where(SCRIBBLE == 1, 1, 2).astype(np.uint8)
+    (tmp_path / "ours.png").write_bytes(encode_scribble(painted))
+    assert np.array_equal(decode_scribble(tmp_path / "ours.png")[0], painted)

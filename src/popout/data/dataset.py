@@ -240,12 +240,12 @@ def _attach_exports(data: DataSet, layout: Layout, role: Literal["scribbles", "m
             for export in found.exports:
                 if export.holds_masks if role == "masks" else export.holds_scribbles:
                     named[rank] += _placed(data, part, export)
-                elif role == "scribbles" and not export.holds_masks:
-                    path = export.annotations[0].path
-                    data.notes.append(f"{path}: holds no polygons or strokes, and is not used")
+                elif not export.holds_masks and not export.holds_scribbles:
+                    data.notes.append(f"{export.fault}. Until then it gives no masks")
     for rank in sorted(named):
         data.attach(role, named[rank])
-    data.problems = list(dict.fromkeys(data.problems))  # a file may fail in both roles
+    # A file may be at fault in both roles.
+    data.problems, data.notes = list(dict.fromkeys(data.problems)), list(dict.fromkeys(data.notes))
 
 
 def _placed(data: DataSet, layout: Layout, export: Export) -> list[tuple[str, Annotation]]:

@@ -21,12 +21,16 @@ _ANY_SIZE = (256, 256)  # for a look at shapes whose file names no size
 
 @dataclass
 class Export:
-    """One file for many images, or one file for each, which `stems` then pairs with photos."""
+    """One file for many images, or one file for each, which `stems` then pairs with photos.
+
+    `fault` is why a sample of it could not be read, as when it has only bounding boxes.
+    """
 
     annotations: list[Annotation]
     stems: list[str] | None = None
     holds_scribbles: bool = True
     holds_masks: bool = False
+    fault: str = ""
 
 
 @dataclass
@@ -42,9 +46,7 @@ def search(files: list[tuple[str, Path]], stems: Sequence[str], *, in_scribbles:
         named = pair(stems, [(stem, file) for stem, file in files if file.suffix.lower() == suffix])
         own = [(stem, file) for stem, partners in named.partners.items() for file in partners]
         # A few looks save parsing thousands, which may also be a camera's notes on each frame.
-        if any(
-            _is_one_image(file) for _, file in spread(own, 3 if reader is labelme else _SAMPLED)
-        ):
+        if any(_is_one_image(file) for _, file in spread(own, _SAMPLED)):
             annotations = [reader.annotation(file, stem) for stem, file in own]
             found.exports.append(Export(annotations, [stem for stem, _ in own]))
     taken = {each.path for export in found.exports for each in export.annotations}
@@ -89,8 +91,7 @@ def _is_one_image(path: Path) -> bool:
     with suppress(PopoutError), parsing(path, "file"):
         if path.suffix.lower() == ".json":
             return labelme.is_labelme(json.loads(path.read_bytes()))
-        fields = path.read_text("utf-8-sig").strip().partition("\n")[0].split()
-        return len(fields) >= 5 and float(fields[0]).is_integer()
+        return yolo.is_yolo(path)
     return False
 
 
@@ -98,12 +99,15 @@ def _classify(export: Export) -> None:
     """Outlines are areas alone, with no background marked beside them. A sample decides."""
     sheets, drawn = [], [each for each in export.annotations if not each.is_blank]
     for annotation in spread(drawn, _SAMPLED):
-        with suppress(PopoutError), parsing(annotation.path, "file"):  # reported in its turn
-            sheets.append(annotation.read(_ANY_SIZE))
+        try:
+            with parsing(annotation.path, f"{annotation.tool} file"):
+                sheets.append(annotation.read(_ANY_SIZE))
+        except PopoutError as error:
+            export.fault = str(error)
     kinds = {each.kind for sheet in sheets for each in sheet.shapes if ink_of(each.label) == OBJECT}
     is_scribbled = any(has_strokes(s.shapes) or _marks_background(s) for s in sheets)
     if export.annotations[0].tool in _MASK_TOOLS:
-        export.holds_masks = bool(sheets) and not is_scribbled
+        export.holds_masks = (bool(kinds) or not export.fault) and not is_scribbled
         export.holds_scribbles = is_scribbled
     else:  # painted pixels alone may be a wide brush, and rectangles alone bounding boxes
         export.holds_masks = "polygon" in kinds and not is_scribbled

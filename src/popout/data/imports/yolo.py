@@ -13,6 +13,14 @@ TOOL = "YOLO"
 _MARGIN = 0.1  # of a side; exporters leave corners a little outside the image
 
 
+def is_yolo(path: Path) -> bool:
+    """True of any file under `labels`; elsewhere its first line must be a class and numbers."""
+    if "labels" in (path.parent.name, path.parent.parent.name):
+        return True
+    fields = path.read_text("utf-8-sig").strip().partition("\n")[0].split()
+    return len(fields) >= 5 and fields[0].isdecimal()
+
+
 def annotation(path: Path, image: str) -> Annotation:
     return Annotation(path, TOOL, image, partial(_read, path))
 
