@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import popout
-from popout.labeling.confidences import read_confidences, write_confidences
+from popout.labeling.confidences import Rating, read_confidences, write_ratings
 from popout.labeling.sam import Masks
 from popout.labeling.stroke_geometry import even_points, farthest_points, split_strokes
 
@@ -143,11 +143,7 @@ def test_bad_files_do_not_end_the_folder(data, tmp_path, fake_sam):
     (data / "scribble/s1.png").rename(data / "scribble/lost.png")
     outcome = popout.label(data, tmp_path / "out")
     assert outcome.done == 1 and (tmp_path / "out/s2.png").exists()
-    assert sorted(line.split(":")[-2][-6:] for line in outcome.failures) == [
-        "s0.png",
-        "s1.png",
-        "st.png",
-    ]
+    assert sorted(line.split(":")[-2][-6:] for line in outcome.failures) == ["s0.png", "st.png"]
 
 
 @pytest.mark.parametrize("folder", ["rgb", "depth", "scribble", "mask", "rgb/../mask"])
@@ -166,7 +162,7 @@ def test_other_files_in_the_output_folder_are_never_overwritten(data, tmp_path, 
 
 def test_names_stay_text_in_the_table(tmp_path):
     table = {"=1+1": 0.1, "'=x": 0.2, 'a,"b"': 0.3, "é": 0.4}
-    write_confidences(tmp_path, table)
+    write_ratings(tmp_path / "confidence.csv", {n: Rating(c) for n, c in table.items()})
     assert read_confidences(tmp_path) == table and "\n=" not in (
         tmp_path / "confidence.csv"
     ).read_text("utf-8")

@@ -17,7 +17,7 @@ def test_pixels_are_not_kept_from_one_image_to_the_next(verb, tmp_path, small_ru
         root = make_dataset(tmp_path / f"data{count}", count, size=(120, 160))
         out = tmp_path / f"out{count}"
         job = {
-            "label": lambda: popout.label(root, out),
+            "label": lambda: popout.label(root, out, save="objects,coco,yolo"),
             "predict": lambda: popout.predict(root, out, model=small_run),
             "evaluate": lambda: popout.evaluate(root / "mask", root),
             "train": lambda: popout.train(

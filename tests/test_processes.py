@@ -43,7 +43,11 @@ def work(model):
         popout.train("data", name, max_steps=4, batch_size=2, config=SMALL)
     sam = ColourSam()
     Sam.from_pretrained = lambda name: sam
-    assert popout.label("data", "labels", sam=model).done == 6 and len(sam.embedded) == 3
+    assert popout.label("data", "labels", sam=model, save="coco").done == 6
+    assert len(sam.embedded) == 3
+    with pytest.raises(popout.PopoutError, match="is from popout label"):
+        popout.predict("data", "labels", model=model)
+    popout.predict("data", "maps", model="whole", save="box")
     assert popout.predict("data", "maps", model=model).done == 6
 
 
@@ -66,11 +70,12 @@ def test_two_processes(tmp_path, small_run, fake_sam):
     for other, _ in others:
         torch.testing.assert_close(other, weights, atol=0, rtol=0)
     assert not torch.equal(photos, others[0][1])
-    popout.label("data", "labels-alone")
+    popout.label("data", "labels-alone", save="coco")
     popout.predict("data", "maps-alone", model=small_run)
-    assert (
-        Path("labels/confidence.csv").read_text() == Path("labels-alone/confidence.csv").read_text()
-    )
+    for name in ("confidence.csv", "coco/annotations.json"):
+        assert Path("labels", name).read_text() == Path("labels-alone", name).read_text()
+    assert not list(Path("maps/box").glob("*.json"))
+    assert popout.predict("data", "maps", model=small_run).failures == []  # both kept the record
     for kind in ("labels", "maps"):
         for index in range(6):
             assert np.array_equal(

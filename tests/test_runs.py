@@ -1,5 +1,8 @@
 """A run's folder, and training in a host that has settings of its own."""
 
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +14,7 @@ from safetensors.torch import load_file
 
 import popout
 from popout.models.s2diff.model import S2Diff
+from popout.runtime.cache import digest
 from popout.runtime.device import pick_device
 from popout.training.loop import Trainer
 
@@ -71,6 +75,67 @@ def test_a_stopped_run_that_lost_its_best_model_still_ends_with_one(worsening_ru
     Path("run/model.safetensors").unlink()
     worsening_run()
     torch.testing.assert_close(weights_of("run"), best, atol=0, rtol=0)
+
+
+def test_training_deletes_only_its_own_scratch_and_drafts(data):
+    own = [".scratch/examples/notes", ".film.mp4.part", ".12-34.png.part", ".tmpabcdef"]
+    for name in (*own, ".popout/scratch/examples/old", ".popout-draft-x/.tmpabcdef"):
+        Path("proj", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("proj", name).write_text(name)
+    for _ in range(2):
+        popout.train(data, "proj", max_steps=1, config=SMALL)
+    assert [Path("proj", name).read_text() for name in own] == own
+    assert not Path("proj/.popout/scratch").exists() and not Path("proj/.popout-draft-x").exists()
+    assert not Path("proj/.popout/earlier").exists()
+
+
+def test_a_stored_run_loses_only_its_old_examples(data):
+    run = shutil.copytree(Path(__file__).parent / "stored/s2diff", Path("run"))
+    (examples := run / ".scratch/examples").mkdir(parents=True)
+    for name in (digest(b"pixels"), "0" * 32):
+        (examples / name).write_bytes(b"pixels")
+    popout.train(data, run, config=run / "settings.toml")
+    assert [file.name for file in examples.iterdir()] == ["0" * 32]
+
+
+def test_a_users_file_is_refused_and_an_edited_one_is_set_aside(data):
+    Path("run").mkdir()
+    Path("run/report.html").write_text("mine")
+    with pytest.raises(popout.PopoutError, match=r"report.html: would be overwritten"):
+        popout.train(data, "run", max_steps=1, config=SMALL)
+    Path("run/report.html").rename("run/mine.html")
+    popout.train(data, "run", max_steps=1, config=SMALL)
+    edited = "# my notes\n" + Path("run/settings.toml").read_text()
+    Path("run/settings.toml").write_text(edited)
+    popout.train(data, "run", max_steps=1, config=SMALL)
+    assert [file.read_text() for file in Path("run/.popout/earlier").iterdir()] == [edited]
+
+
+def test_a_second_train_is_refused_and_leaves_the_first_unharmed(data, monkeypatch):
+    popout.train(data, "alone", max_steps=6, config=SMALL)
+    step = Trainer._step
+
+    def disturbed(self, batch, total):
+        if self.history.step == 0:
+            with pytest.raises(popout.PopoutError, match="another popout train is running"):
+                popout.train(data, "run", max_steps=6, config=SMALL)
+        return step(self, batch, total)
+
+    monkeypatch.setattr(Trainer, "_step", disturbed)
+    popout.train(data, "run", max_steps=6, config=SMALL)
+    torch.testing.assert_close(weights_of("run"), weights_of("alone"), atol=0, rtol=0)
+
+
+def test_the_lock_goes_with_a_killed_process(data):
+    code = "from filelock import FileLock\nwith FileLock('run/.popout/train.lock'): input('held')"
+    Path("run/.popout").mkdir(parents=True)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as holder:
+        assert holder.stdout.read(4) == b"held"
+        with pytest.raises(popout.PopoutError, match="another popout train"):
+            popout.train(data, "run", max_steps=1, config=SMALL)
+        holder.kill()
+    assert popout.train(data, "run", max_steps=1, config=SMALL).done == 3
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])

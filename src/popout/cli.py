@@ -71,6 +71,9 @@ def label(
     recipe: Recipe = None,
     sam: SamName = None,
     config: Config = None,
+    save: Annotated[
+        str, Option(metavar="objects,coco,yolo", help="Also write each label's separate objects.")
+    ] = "",
     depth_near: DepthNear = None,
     depth_scale: DepthScale = None,
     intrinsics: Camera = None,

@@ -13,17 +13,22 @@ from popout.demonstration.motorcycle import CAMERA, NAME, write_dataset
 from popout.labeling.label import label
 from popout.prediction.predict import predict
 from popout.runtime.errors import PopoutError
-from popout.runtime.files import prepare_output
 from popout.runtime.jobs import Outcome
+from popout.runtime.outputs import OutputFolder
 from popout.runtime.progress import say
 from popout.training.train import train
+
+_PICTURE = "demo.png"
 
 
 def demo(output: str | Path = "popout-demo") -> Path:
     """Labels a photo, predicts, fine-tunes, and gives the path of a picture of the stages."""
-    folder = Path(output)
-    prepare_output(folder, [], ["data", "labels", "shipped", "tuned", "demo.png"])
-    write_dataset(data := folder / "data")
+    folder, data = Path(output), Path(output, "data")
+    own = OutputFolder(folder, "demo")
+    is_demo_data = (data / "rgb" / f"{NAME}.png").exists()
+    own.require_free([_PICTURE] if is_demo_data else [_PICTURE, data.name])
+    own.create()
+    write_dataset(data)
     say("1/3: from the strokes to a label")
     labels = _picture(label(data, folder / "labels", intrinsics=CAMERA))
     say("2/3: the shipped detector, which sees no strokes")
@@ -54,8 +59,10 @@ def demo(output: str | Path = "popout-demo") -> Path:
         ("5. After 30 steps on this one label", np.dstack([read_map(tuned)] * 3)),
         ("6. Its cut-out", read_photo(tuned.parent / "cutout" / tuned.name)),
     ]
-    write_png(folder / "demo.png", tiled([stages[:3], stages[3:]], 480))
-    return folder / "demo.png"
+    with own.rewriting(_PICTURE) as path:
+        write_png(path, tiled([stages[:3], stages[3:]], 480))
+    own.close()
+    return path
 
 
 def _picture(outcome: Outcome) -> Path:

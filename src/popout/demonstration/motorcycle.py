@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from skimage.data import stereo_motorcycle
 
-from popout.data.images import write_png
+from popout.data.images import encode
 from popout.data.scribbles import BACKGROUND, OBJECT, encode_scribble
 from popout.runtime.files import write_bytes
 
@@ -31,7 +31,9 @@ def motorcycle() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def write_dataset(folder: Path) -> None:
+    """Files that are there already stay, since their strokes may have been edited."""
     photo, depth, scribble = motorcycle()
-    write_png(folder / "rgb" / f"{NAME}.png", photo)
-    write_png(folder / "depth" / f"{NAME}.png", depth)
-    write_bytes(folder / "scribble" / f"{NAME}.png", encode_scribble(scribble))
+    files = {"rgb": encode(photo), "depth": encode(depth), "scribble": encode_scribble(scribble)}
+    for role, content in files.items():
+        if not (path := folder / role / f"{NAME}.png").exists():
+            write_bytes(path, content)

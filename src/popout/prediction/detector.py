@@ -15,7 +15,7 @@ from popout.models.base import Inputs, SaliencyModel, input_planes
 from popout.models.low_rank import fold_updates
 from popout.models.store import find_model
 from popout.prediction.result import Prediction
-from popout.runtime.cache import seed_from
+from popout.runtime.cache import digest, seed_from
 from popout.runtime.device import autocast, fast_dtype, pick_device
 from popout.runtime.errors import SetupError
 from popout.runtime.settings import given
@@ -57,6 +57,11 @@ class Detector:
         return self.predict_scene(
             read_scene(rgb, depth, None, DepthOptions(depth_near, depth_scale, intrinsics))
         )
+
+    def fingerprint(self) -> str:
+        """Changes with the model's settings and weights."""
+        weights = (weight.float().cpu().numpy() for weight in self.model.state_dict().values())
+        return digest(self.model.config, [digest(weight) for weight in weights])
 
     def predict_scene(self, scene: Scene) -> Prediction:
         rgb, depth = input_planes(

@@ -1,5 +1,6 @@
 """The `predict` verb."""
 
+import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -7,20 +8,28 @@ import numpy as np
 
 from popout.data.dataset import Sample, open_dataset, open_photo
 from popout.data.depth import DepthOptions, Intrinsics, Near
-from popout.data.images import write_png
+from popout.data.exports.results import Results, require_room
+from popout.data.images import encode
 from popout.data.scene import Scene
 from popout.prediction.detector import Detector
 from popout.prediction.result import Prediction
 from popout.runtime.errors import PopoutError
-from popout.runtime.files import prepare_output, write_json
 from popout.runtime.jobs import Outcome, Threaded, for_each
+from popout.runtime.outputs import OutputFolder
+from popout.runtime.processes import on_main_process
 from popout.runtime.progress import say
-from popout.runtime.settings import require_choice
+from popout.runtime.settings import read_choices
 
-_PICTURES: dict[str, Callable[[Prediction], np.ndarray]] = {
-    "mask": lambda found: found.mask * np.uint8(255),
-    "cutout": lambda found: np.asarray(found.cutout),
-    "overlay": lambda found: np.asarray(found.overlay),
+
+def _box_as_json(found: Prediction) -> bytes:
+    return (json.dumps(found.box and found.box._asdict(), indent=2) + "\n").encode()
+
+
+_EXTRAS: dict[str, tuple[str, Callable[[Prediction], bytes]]] = {
+    "mask": (".png", lambda found: encode(found.mask * np.uint8(255))),
+    "cutout": (".png", lambda found: encode(np.asarray(found.cutout))),
+    "overlay": (".png", lambda found: encode(np.asarray(found.overlay))),
+    "box": (".json", _box_as_json),
 }
 
 
@@ -40,10 +49,7 @@ def predict(
 
     `depth` is a lone photo's depth map. `save` adds subfolders: mask, cutout, overlay and box.
     """
-    source, folder = Path(source), Path(output)
-    extras = [name.strip() for name in (save.split(",") if isinstance(save, str) else save) if name]
-    for name in extras:
-        require_choice(name, [*_PICTURES, "box"], "--save output")
+    source, extras = Path(source), read_choices(save, _EXTRAS, "--save output")
     if isinstance(model, Detector) and steps is not None:
         raise PopoutError("a loaded Detector has its steps; give them to Detector.from_pretrained")
     options = DepthOptions(depth_near, depth_scale, intrinsics)
@@ -55,14 +61,17 @@ def predict(
         raise PopoutError(
             f"--depth is for one photo; put a folder's depth maps in {source / 'depth'}"
         )
-    for name in ("", *extras):
-        prepare_output(
-            folder / name, data.inputs, data.output_names(".json" if name == "box" else ".png")
-        )
+
+    def names(stem: str) -> list[str]:
+        return [f"{stem}.png", *(f"{name}/{stem}{_EXTRAS[name][0]}" for name in extras)]
+
+    folder = OutputFolder(Path(output), "predict")
+    require_room(folder, data, data.samples, names)  # before the model is downloaded
     detector = (
         model if isinstance(model, Detector) else Detector.from_pretrained(model, steps=steps)
     )
     say(*data.notes)
+    results = Results(folder, data, data.samples, detector.fingerprint(), names)
 
     def read(sample: Sample) -> tuple[Sample, Scene]:
         return sample, sample.read(data.depth_options)
@@ -70,16 +79,18 @@ def predict(
     def detect(item: tuple[Sample, Scene]) -> tuple[Sample, Prediction]:
         return item[0], detector.predict_scene(item[1])
 
-    def write(item: tuple[Sample, Prediction]) -> None:
-        sample, found = item
-        write_png(folder / f"{sample.stem}.png", found.saliency)
-        for name in extras:
-            if name == "box":
-                write_json(folder / name / f"{sample.stem}.json", found.box and found.box._asdict())
-            else:
-                write_png(folder / name / f"{sample.stem}.png", _PICTURES[name](found))
+    def write(item: tuple[Sample, Prediction]) -> tuple[str, list[str]]:
+        stem, found = item[0].stem, item[1]
+        contents = [encode(found.saliency), *(_EXTRAS[name][1](found) for name in extras)]
+        return stem, results.save(stem, dict(zip(names(stem), contents, strict=True)))
 
-    results, failures = for_each(
+    def finish() -> None:
+        results.drop_failed([stem for stem, _ in done])
+        results.close()
+
+    done, failures = for_each(
         data.samples, "Predicting", Threaded(read), detect, Threaded(write, 1)
     )
-    return Outcome(folder, len(results), data.problems + failures)
+    on_main_process(finish)
+    kept = [line for _, lines in done for line in lines]
+    return Outcome(folder.path, len(done), data.problems + failures + kept)

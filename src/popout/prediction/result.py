@@ -1,22 +1,13 @@
 """What the detector finds in one photo."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 from PIL import Image
 
+from popout.data.objects import Box
 from popout.data.pictures import with_mask
-
-
-class Box(NamedTuple):
-    """In pixels. `right` and `bottom` are one past the object, as Pillow's `crop` takes them."""
-
-    left: int
-    top: int
-    right: int
-    bottom: int
 
 
 @dataclass(frozen=True)
@@ -45,8 +36,7 @@ class Prediction:
     @property
     def box(self) -> Box | None:
         """Around all of the mask; None if it is empty."""
-        x, y, width, height = cv2.boundingRect(self.mask.view(np.uint8))
-        return Box(x, y, x + width, y + height) if width else None
+        return Box.around(self.mask)
 
     @property
     def cutout(self) -> Image.Image:

@@ -1,15 +1,29 @@
 """Writes that either happen whole or leave the old file as it was."""
 
+import errno
 import json
 import os
-import threading
+import shutil
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from popout.runtime.errors import PopoutError
+from popout.runtime.errors import PopoutError, SetupError
 
-_OUTPUT_MARK, _TAKEN_NAMES = ".popout-output", ".popout-files.json"
+OUTPUT_MARK = ".popout-output"
+_DRAFT_PREFIX = ".popout-draft-"
+
+
+@contextmanager
+def explaining_failure(path: Path) -> Iterator[None]:
+    """A failed write stops the command: a full or read-only disk is no image's fault."""
+    try:
+        yield
+    except OSError as error:
+        kind = PopoutError if error.errno == errno.ENAMETOOLONG else SetupError
+        raise kind(f"{path}: cannot be written ({error.strerror or error})") from error
 
 
 @contextmanager
@@ -18,19 +32,24 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
 
     `durable` also survives a power cut. Files that can be made again do without.
     """
-    draft = path.with_name(f".{os.getpid()}-{threading.get_ident()}{path.suffix}.part")
-    try:
+    with explaining_failure(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        # A folder, so that it also holds whatever temporary files the writer makes.
+        with TemporaryDirectory(prefix=_DRAFT_PREFIX, dir=path.parent) as folder:
+            draft = Path(folder, f".draft{path.suffix}.part")
             yield draft
             if durable:
                 with open(draft, "rb+") as file:
                     os.fsync(file.fileno())
             os.replace(draft, path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise PopoutError(f"{path}: cannot be written ({error.strerror or error})") from error
+
+
+def remove_drafts(folder: Path, older_than_seconds: float) -> None:
+    """Removes what `replacing` left in `folder` when it was killed."""
+    for draft in folder.glob(f"{_DRAFT_PREFIX}*"):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime >= older_than_seconds:
+                shutil.rmtree(draft)
 
 
 def write_bytes(path: Path, data: bytes, *, durable: bool = True) -> None:
@@ -48,29 +67,20 @@ def write_json(path: Path, value: object) -> None:
 
 def is_output(folder: Path) -> bool:
     """Whether popout made this folder, so that its maps never pass for someone's true masks."""
-    return (folder / _OUTPUT_MARK).exists()
+    return (folder / OUTPUT_MARK).exists()
+
+
+def mark_as_output(folder: Path) -> None:
+    write_text(folder / OUTPUT_MARK, "popout never reads this folder as a data set's input.\n")
 
 
 def prepare_output(folder: Path, inputs: Iterable[Path], names: Iterable[str]) -> None:
-    """Makes `folder` ready for files of these `names`, unless that would cost the user a file.
+    """Makes `folder` ready for `check` to write files of these `names`."""
+    from popout.runtime.outputs import OutputFolder
+    from popout.runtime.record import BEING_WRITTEN, Entry
 
-    An empty folder is marked as popout's. In any other, popout lists the names that it has taken.
-    """
-    if folder.is_dir() and any(folder.samefile(other) for other in inputs if other.is_dir()):
-        raise PopoutError(f"{folder}: holds inputs that would be overwritten; choose another -o")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if all(name[0] == "." for name in os.listdir(folder)):
-            (folder / _OUTPUT_MARK).touch()
-        if is_output(folder):
-            return
-        wanted, record = set(names), folder / _TAKEN_NAMES
-        present = {name for name in wanted if (folder / name).exists()}
-        taken = set(json.loads(record.read_bytes())) if record.exists() else set()
-    except (OSError, ValueError) as error:
-        raise PopoutError(f"{folder}: cannot serve as the output folder ({error})") from error
-    if theirs := present - taken:
-        raise PopoutError(
-            f"{folder / min(theirs)}: would be overwritten; move it or choose another -o"
-        )
-    write_json(record, sorted(taken | wanted))
+    output, names = OutputFolder(folder, "check"), list(names)
+    output.require_free(names, inputs)
+    output.create()
+    for name in names:
+        output.record.add(Entry(name, "check", (BEING_WRITTEN,)))

@@ -3,8 +3,11 @@
 import atexit
 import gc
 import os
+from collections.abc import Callable
 from datetime import timedelta
 from typing import TYPE_CHECKING, TypeVar
+
+from popout.runtime.errors import PopoutError
 
 if TYPE_CHECKING:
     from accelerate import PartialState
@@ -56,3 +59,17 @@ def from_all_processes(results: list[T]) -> list[T]:
 
     join_processes()
     return list(gather_object(results))
+
+
+def on_main_process(job: Callable[[], T]) -> T:
+    """Runs `job` once while the other processes wait. All get its result, or its refusal."""
+    outcomes: list[T | PopoutError] = []
+    if is_main_process():
+        try:
+            outcomes.append(job())
+        except PopoutError as error:
+            outcomes.append(error)
+    (outcome,) = from_all_processes(outcomes)
+    if isinstance(outcome, PopoutError):
+        raise outcome
+    return outcome

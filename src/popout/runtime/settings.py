@@ -5,7 +5,7 @@ import difflib
 import math
 import tomllib
 import types
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -50,6 +50,15 @@ def require_choice(value: object, choices: Collection[Any], what: str) -> None:
         close = difflib.get_close_matches(str(value), names, n=1)
         hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(names)}"
         raise PopoutError(f"unknown {what} {value!r}; {hint}")
+
+
+def read_choices(names: str | Sequence[str], choices: Collection[str], what: str) -> list[str]:
+    """The distinct choices in a list, or in text that separates them by commas."""
+    listed = [name.strip() for name in (names.split(",") if isinstance(names, str) else names)]
+    chosen = list(dict.fromkeys(name for name in listed if name))
+    for name in chosen:
+        require_choice(name, choices, what)
+    return chosen
 
 
 def updated(settings: T, changes: Mapping[str, Any], table: str) -> T:

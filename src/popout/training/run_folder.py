@@ -2,12 +2,15 @@
 
 import json
 import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 import torch
+from filelock import FileLock, Timeout
 
 from popout.labeling.labeler import Labeler
 from popout.models.base import SaliencyModel
@@ -19,12 +22,18 @@ from popout.models.store import (
     save_model,
     write_tensors,
 )
+from popout.runtime.cache import digest
 from popout.runtime.errors import PopoutError
-from popout.runtime.files import write_text
+from popout.runtime.files import explaining_failure, remove_drafts, write_text
+from popout.runtime.outputs import OutputFolder
+from popout.runtime.processes import on_main_process
+from popout.runtime.record import Entry
 from popout.runtime.settings import read_config
 from popout.training.plan import make_plan
 
-FILES = "settings.toml", "checkpoint.safetensors", "config.json", "model.safetensors", "report.html"
+_SETTINGS, _CHECKPOINT, _REPORT = "settings.toml", "checkpoint.safetensors", "report.html"
+_DESCRIPTION, _WEIGHTS = "config.json", "model.safetensors"
+_FILES = _SETTINGS, _CHECKPOINT, _REPORT, _DESCRIPTION, _WEIGHTS
 
 
 @dataclass
@@ -50,13 +59,37 @@ class History:
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
-        self.path, self.scratch = path, path / ".scratch"
-        self._settings, self._checkpoint = path / "settings.toml", path / "checkpoint.safetensors"
+        self.path, self._output = path, OutputFolder(path, "train")
+        self.scratch = self._output.private / "scratch"
+        self._settings, self._checkpoint = path / _SETTINGS, path / _CHECKPOINT
+
+    @contextmanager
+    def occupied(
+        self, settings: dict[str, dict[str, Any]], inputs: Iterable[Path]
+    ) -> Iterator[None]:
+        """Keeps every other `train` out of the folder, and clears the scratch space afterwards."""
+
+        def enter() -> None:
+            is_new = not self._checkpoint.exists()
+            self._output.require_free(_FILES if is_new else [], inputs)
+            self._output.create()
+            held.enter_context(self._lock())
+            self.require_same(settings)  # another run may have ended here meanwhile
+            if not is_new:
+                self._adopt_unrecorded_run()
+            self._output.require_free(_FILES)
+            held.callback(self._output.close)
+            held.callback(self._clear_scratch)
+            held.enter_context(self._output.rewriting(_REPORT))
+
+        with ExitStack() as held:
+            on_main_process(enter)
+            yield
 
     def require_same(self, settings: dict[str, dict[str, Any]]) -> None:
         """Refuses a folder that holds another run, or a model that no run here made."""
         if not self._checkpoint.exists():
-            taken = [n for n in ("config.json", "model.safetensors") if (self.path / n).exists()]
+            taken = [n for n in (_DESCRIPTION, _WEIGHTS) if (self.path / n).exists()]
             if taken:
                 raise PopoutError(
                     f"{self.path / taken[0]}: would be overwritten; choose another -o"
@@ -76,25 +109,28 @@ class RunFolder:
                     )
 
     def write_settings(self, settings: dict[str, dict[str, Any]]) -> None:
-        write_text(self._settings, tomli_w.dumps(settings))
+        with self._output.rewriting(_SETTINGS) as path:
+            write_text(path, tomli_w.dumps(settings))
 
     def save_model(self, model: SaliencyModel, kind: str) -> None:
-        save_model(model, kind, self.path)
+        with self._output.rewriting(_WEIGHTS), self._output.rewriting(_DESCRIPTION):
+            save_model(model, kind, self.path)
 
     def has_weights(self) -> bool:
         try:
-            return bool(read_tensors(self.path / "model.safetensors")[0])
+            return bool(read_tensors(self.path / _WEIGHTS)[0])
         except PopoutError:
             return False
 
     def has_report(self) -> bool:
-        return (self.path / "report.html").exists()
+        return (self.path / _REPORT).exists()
 
     def restore_description(self, model: SaliencyModel, kind: str) -> None:
         """Writes a missing `config.json`. The weights stay, as they may beat the checkpoint's."""
-        if not (self.path / "config.json").exists():
+        if not (self.path / _DESCRIPTION).exists():
             save_model(model, kind, self.scratch)
-            write_text(self.path / "config.json", (self.scratch / "config.json").read_text())
+            with self._output.rewriting(_DESCRIPTION) as path:
+                write_text(path, (self.scratch / _DESCRIPTION).read_text())
 
     def save(
         self, model: SaliencyModel, optimizer: torch.optim.Optimizer, history: History, origin: str
@@ -104,7 +140,8 @@ class RunFolder:
         for index, state in optimizer.state_dict()["state"].items():
             tensors |= {f"optimizer/{index}/{name}": value for name, value in state.items()}
         notes = {"format_version": FORMAT_VERSION, "origin": origin, "history": asdict(history)}
-        write_tensors(self._checkpoint, tensors, {"run": json.dumps(notes)})
+        with self._output.rewriting(_CHECKPOINT) as path:
+            write_tensors(path, tensors, {"run": json.dumps(notes)})
 
     def restore(
         self, model: SaliencyModel, optimizer: torch.optim.Optimizer, origin: str
@@ -117,7 +154,6 @@ class RunFolder:
         if notes["format_version"] > FORMAT_VERSION:
             raise PopoutError(f"{self._checkpoint}: has a newer format; upgrade popout")
         if notes["origin"] != origin:
-            self.clear_scratch()
             raise PopoutError(
                 f"{self.path}: holds a run with other images, labels, --from or process count; "
                 "choose another -o, and --from to build on this run"
@@ -136,7 +172,38 @@ class RunFolder:
                 state[name] = torch.empty_like(weight).copy_(state[name])
         return History(**notes["history"])
 
-    def clear_scratch(self) -> None:
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        """The operating system holds it, so it goes with a process that is killed."""
+        lock = FileLock(self._output.private / "train.lock")
+        with explaining_failure(self.path):
+            try:
+                lock.acquire(timeout=0)
+            except Timeout:
+                raise PopoutError(
+                    f"{self.path}: another popout train is running here; wait for it, or choose "
+                    "another -o"
+                ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _adopt_unrecorded_run(self) -> None:
+        """A run from popout 0.1, or one copied without its record, is known by its checkpoint."""
+        entry = self._output.record.entries.get(_CHECKPOINT)
+        if entry is None or entry.written_by_ns is not None:
+            for name in _FILES:
+                self._output.adopt(Entry(name, "train"))
+            # Its scratch space may also be the user's, but an example is named by its content.
+            examples = self.path / ".scratch" / "examples"
+            with suppress(OSError):
+                for file in examples.glob("[0-9a-f]" * 32):
+                    if file.name == digest(file.read_bytes()):
+                        file.unlink()
+                examples.rmdir()
+                examples.parent.rmdir()
+
+    def _clear_scratch(self) -> None:
         shutil.rmtree(self.scratch, ignore_errors=True)
-        for draft in [*self.path.glob(".*.part"), *self.path.glob(".tmp??????")]:  # from a kill
-            draft.unlink(missing_ok=True)
+        remove_drafts(self.path, older_than_seconds=0)

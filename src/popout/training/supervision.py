@@ -12,7 +12,10 @@ from popout.data.scene import Scene
 from popout.labeling.cached import CachedLabeler
 from popout.labeling.confidences import read_confidences
 from popout.labeling.labeler import Label, Labeler
+from popout.labeling.mends import describe_mends, is_mended
+from popout.labeling.scribbled import drop_empty_scribbles, note_left_out
 from popout.runtime.errors import PopoutError
+from popout.runtime.record import Record
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,12 @@ def choose_supervision(
         open_dataset(p, ["depth"] if asked == "mask" else ["depth", "scribble"], options)
         for p in paths
     ]
+    for data in sets:
+        drop_empty_scribbles(data)
     if labels:
         return _from_folder(sets, labels)
     if (asked or _guess(sets)) == "scribble":
+        _leave_out_unscribbled(sets)
         description = f"scribbles, labelled by {labeler.describe()}"
         return Supervision(
             "scribble", description, sets, CachedLabeler(labeler), labeler.settings()
@@ -55,6 +61,18 @@ def choose_supervision(
         lambda sample, scene: Label(sample.read_mask(scene.size), 1.0),
         {},
     )
+
+
+def _leave_out_unscribbled(sets: list[DataSet]) -> None:
+    """A photo that has been given a label needs no scribble."""
+    for data in sets:
+        used = [sample for sample in data.samples if sample.scribbles or sample.masks]
+        note_left_out(data, len(used))
+        data.samples = used
+    if not any(data.samples for data in sets):
+        problems = [problem for data in sets for problem in data.problems]
+        cause = problems[0] if problems else "draw some with popout annotate"
+        raise PopoutError(f"{sets[0].root}: no photo has a scribble; {cause}")
 
 
 def _guess(sets: list[DataSet]) -> str:
@@ -84,11 +102,18 @@ def _from_folder(sets: list[DataSet], folder: Path) -> Supervision:
                     f"{sample.photo}: {owners[sample.stem]} has this name too, "
                     "so one --labels folder cannot serve both"
                 )
-    confidences = read_confidences(folder)
+    _leave_out_unscribbled(sets)
+    weights = read_confidences(folder)
+    record = Record(folder)
+    mended = [f"{stem}.png" for stem in owners if is_mended(record, f"{stem}.png")]
+    weights |= {name.removesuffix(".png"): 1.0 for name in mended}
 
     def label(sample: Sample, scene: Scene) -> Label:
         if not sample.masks:
             raise PopoutError(f"{sample.photo}: has no label in {folder}")
-        return Label(sample.read_mask(scene.size), confidences.get(sample.stem, 1.0))
+        return Label(sample.read_mask(scene.size), weights.get(sample.stem, 1.0))
 
-    return Supervision("scribble", f"scribbles, with the labels in {folder}", sets, label, {})
+    description = f"scribbles, with the labels in {folder}"
+    if mended:
+        description += f", which include {describe_mends(mended)}"
+    return Supervision("scribble", description, sets, label, {})

@@ -1,6 +1,7 @@
 """The `train` verb."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import torch
@@ -11,7 +12,6 @@ from popout.models.store import find_model
 from popout.runtime.cache import digest
 from popout.runtime.device import pick_device
 from popout.runtime.errors import PopoutError
-from popout.runtime.files import prepare_output
 from popout.runtime.jobs import Outcome
 from popout.runtime.processes import join_processes
 from popout.runtime.progress import counted, say
@@ -23,7 +23,7 @@ from popout.runtime.settings import (
 from popout.training.examples import hold_out, prepare_examples
 from popout.training.loop import Trainer
 from popout.training.plan import make_plan
-from popout.training.run_folder import FILES, RunFolder
+from popout.training.run_folder import RunFolder
 from popout.training.second_opinion import SecondOpinion
 from popout.training.supervision import choose_supervision
 
@@ -87,10 +87,12 @@ def train(
         torch.inference_mode(False),  # whatever the caller has turned off
         torch.enable_grad(),
         torch.random.fork_rng([device] if device.type == "cuda" else []),
+        ExitStack() as held,
     ):
         network = plan.build()  # before labelling, so that a bad backbone fails at once
         review = SecondOpinion(plan.training, source.sets)
-        prepare_output(run.path, [folder for each in source.sets for folder in each.inputs], FILES)
+        inputs = [folder for each in source.sets for folder in each.inputs]
+        held.enter_context(run.occupied(settings, inputs))
         samples = [(each, sample) for each in source.sets for sample in each.samples]
         examples, failures = prepare_examples(
             samples,
@@ -111,8 +113,6 @@ def train(
         if processes.is_main_process:
             run.write_settings(settings)
         trainer.fit(*hold_out(examples, plan.training.holdout, plan.training.seed))
-    if processes.is_main_process:
-        run.clear_scratch()
     return Outcome(
         run.path, len(examples), [p for each in source.sets for p in each.problems] + failures
     )
