@@ -1,3 +1,4 @@
+import mimetypes
 import os
 import re
 import shutil
@@ -53,6 +54,33 @@ def test_only_the_data_set_is_served_and_bad_edits_change_nothing(data):
     for runs in ([[0, 5, 1, -1], [4799, 2, 1, -1]], [[0, 1, 3, -1]], [[-1, 1, 1, -1]], [[1]]):
         assert client.post(image, json=runs).status_code in (409, 422)
     assert np.array_equal(pixels_of(data / "scribble/s0.png"), SCRIBBLE)
+
+
+def test_scripts_are_served_as_scripts_whatever_the_system_says(data, monkeypatch):
+    mimetypes.init()
+    monkeypatch.setitem(mimetypes.types_map, ".js", "text/plain")
+    client, _ = serve(data)
+    types = [client.get(path).headers["content-type"] for path in ("/", "/app.js", "/style.css")]
+    assert [kind.split(";")[0] for kind in types] == ["text/html", "text/javascript", "text/css"]
+
+
+@pytest.mark.parametrize("photos", ["rgb/{}", "{}", "{}/rgb"])
+def test_photos_of_one_name_in_two_subfolders_keep_their_own_strokes(tmp_path, fake_sam, photos):
+    root, drawn = tmp_path / "data", {"cam1": 0, "cam2": 80}
+    for camera in drawn:
+        save(root / photos.format(camera) / "0001.png", PHOTO)
+    if "rgb" in photos:
+        save(root / photos.format("cam2").replace("rgb", "scribble") / "0001.png", SCRIBBLE * 0)
+    client, _ = serve(root)
+    images = client.get("/api/images").json()["images"]
+    for image, first in zip(images, drawn.values(), strict=True):
+        assert client.post(f"/api/images/{image['key']}", json=[[first, 5, 1, -1]]).is_success
+    client, _ = serve(root)
+    for image, first in zip(images, drawn.values(), strict=True):
+        assert client.get(f"/api/images/{image['key']}").json()["runs"] == [[first, 5, 1]]
+    assert len(list(root.glob("scribble/originals/cam2/**/0001.png"))) == ("rgb" in photos)
+    outcome = popout.label(root, "labels")
+    assert (outcome.done, outcome.failures) == (2, [])
 
 
 def test_two_editors_add_to_each_other_and_undo_only_their_own(tmp_path):

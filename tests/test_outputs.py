@@ -17,7 +17,7 @@ import popout
 from popout import Detector, PopoutError
 from popout.data.images import write_png
 from popout.models.store import find_model
-from popout.runtime.files import is_output
+from popout.runtime.files import is_output, write_bytes
 from popout.runtime.outputs import OutputFolder
 from popout.runtime.record import Entry, Record, State
 
@@ -137,6 +137,24 @@ def test_an_interrupted_run_never_leaves_a_mix_of_models(data, predict, monkeypa
     assert predict(model=1).failures == [] and visible("out") == visible("new")
 
 
+@pytest.mark.parametrize("is_users_folder", [False, True])
+def test_subfolders_are_mirrored_and_kept_fresh(predict, is_users_folder):
+    photo, *_, mask = disc_scene()
+    for camera in ("cam1", "cam2"):
+        save(Path(f"data/rgb/{camera}/0001.png"), photo)
+        save(Path(f"data/mask/{camera}/0001.png"), mask)
+    if is_users_folder:
+        Path("out").mkdir()
+        Path("out/notes").touch()
+    predict(save="mask")
+    assert sum(row.count for row in popout.evaluate("out", "data/mask").rows) == 2
+    Path("data/rgb/cam2").rename("data/rgb/cam3")
+    predict(save="mask")
+    assert set(visible("out")) - {"notes"} == {
+        f"{extra}{camera}/0001.png" for extra in ("", "mask/") for camera in ("cam1", "cam3")
+    }
+
+
 def test_a_project_can_be_moved(data, predict, tmp_path):
     predict()
     (moved := tmp_path / "moved").mkdir()
@@ -185,12 +203,12 @@ def test_labels_of_version_0_1_are_made_again_unless_they_were_mended(data, pred
 def test_a_full_disk_stops_the_command_and_blames_no_image(
     data, predict, fake_sam, monkeypatch, verb
 ):
-    write_bytes = Path.write_bytes
+    write = Path.write_bytes
 
     def full(path, content):
         if content[1:4] in (b"PNG", b"NUM"):
             raise OSError(errno.ENOSPC, "No space left on device")
-        return write_bytes(path, content)
+        return write(path, content)
 
     monkeypatch.setattr(Path, "write_bytes", full)
     with pytest.raises(PopoutError, match=r"^out.*: cannot be written \(No space"):
@@ -264,7 +282,7 @@ def test_no_sequence_of_commands_loses_an_edit_or_disowns_a_result(steps):
                 assert path.exists() == (name in edits)
             else:
                 with output.rewriting(name):
-                    path.write_bytes(content)
+                    write_bytes(path, content)
                 assert name not in edits or edits.pop(name) in set_aside(root)
             assert edits.items() <= visible(root).items()
 

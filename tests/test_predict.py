@@ -1,11 +1,12 @@
 import json
 import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
 import torch
-from helpers import disc_scene, pixels_of, save
+from helpers import disc_scene, pixels_of, run, save
 from PIL import Image
 
 import popout
@@ -96,6 +97,32 @@ def test_weights_that_cannot_be_downloaded_say_how_to_give_a_folder(data, monkey
     with pytest.raises(PopoutError, match=r"cannot download.*folder.*--backbone"):
         popout.train(data, "run", model="casgnn", backbone="resnet10t", supervision="mask")
     assert popout.Labeler().sam.side == 1024
+
+
+def test_a_result_outlives_the_frame_buffer(small_run):
+    frame = PHOTO.copy()
+    found = Detector.from_pretrained(small_run)(frame, DEPTH)
+    frame[:] = 0
+    sure = found.saliency > 200
+    assert sure.any() and np.array_equal(np.asarray(found.cutout)[sure, :3], PHOTO[sure])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_detector_that_has_run_works_in_forked_workers(small_run):
+    code = f"""
+import multiprocessing, numpy, popout, torch
+torch.set_num_threads(2)
+detector = popout.Detector.from_pretrained({str(small_run)!r})
+def find(seed):
+    torch.ones(1 << 20).exp()  # large enough for threads, as a real model's tensors are
+    photo = numpy.random.default_rng(seed).integers(0, 256, (600, 800, 3), "uint8")
+    return detector(photo).saliency.astype(int)
+wanted = [find(0), find(1)]
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    found = pool.map_async(find, [0, 1]).get(90)
+print(numpy.abs(numpy.subtract(found, wanted)).max() <= 2, torch.get_num_threads())
+"""
+    assert run("-c", code, command=[sys.executable]).stdout.split() == ["True", "2"]
 
 
 def test_missing_depth_is_said_once(small_run, tmp_path, capsys):

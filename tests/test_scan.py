@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from popout.ops.scan import FusedScan, four_directions, selective_scan
+from popout.ops.scan import FusedScan, _kernels, four_directions, selective_scan
 from popout.ops.scan.reference import reference_scan
 
 needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="no Triton")
@@ -81,6 +81,15 @@ def test_shapes_that_do_not_fit_never_reach_a_kernel():
     x, order = torch.zeros(1, 4, 3), four_directions(2, 2, torch.device("cpu"))
     with pytest.raises(ValueError, match="do not fit"):
         selective_scan(x, x, torch.zeros(4, 3, 2), x, x, order)
+
+
+@needs_triton
+@pytest.mark.parametrize("variable", ["PATH", "CC"])
+def test_without_a_c_compiler_a_gpu_uses_the_plain_scan_and_says_so(monkeypatch, variable):
+    monkeypatch.delenv("CC", raising=False)
+    monkeypatch.setenv(variable, "nowhere")
+    with pytest.warns(UserWarning, match="slow plain PyTorch.*C compiler"):
+        assert _kernels.__wrapped__("cuda") is None
 
 
 @needs_triton

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import Body, Depends, FastAPI, HTTPException, Request, Response
-from fastapi.staticfiles import StaticFiles
 
 from popout.annotation.strokes import Run
 from popout.annotation.workspace import Workspace
 from popout.runtime.errors import PopoutError
 
+_PAGE = {file.name: file for file in (Path(__file__).parent / "page").iterdir()}
+# Not left to `mimetypes`: Windows' registry may call a script text/plain, and no browser runs that.
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -89,5 +91,11 @@ def create_app(workspace: Workspace, port: int) -> FastAPI:
     def rank() -> Response:
         return _json(workspace.rank())
 
-    app.mount("/", StaticFiles(directory=Path(__file__).parent / "page", html=True))
+    @app.get("/")
+    @app.get("/{name}")
+    def page(name: str = "index.html") -> Response:
+        if name not in _PAGE:
+            raise HTTPException(404)
+        return Response(_PAGE[name].read_bytes(), media_type=_TYPES.get(_PAGE[name].suffix))
+
     return app

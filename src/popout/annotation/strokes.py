@@ -11,7 +11,7 @@ import numpy as np
 
 from popout.data.dataset import DataSet, Sample
 from popout.data.images import Size, resize_nearest
-from popout.data.layout import find_layout
+from popout.data.layout import ORIGINALS, find_layout
 from popout.data.scribbles import (
     encode_scribble,
     is_encoded_by_popout,
@@ -76,7 +76,8 @@ class StrokeStore:
         """A file that popout did not write is first copied to `originals`."""
         path, old = self._path(sample), sample.scribbles[0] if sample.scribbles else None
         if isinstance(old, Path) and (old != path or not is_encoded_by_popout(old)):
-            kept, content = self._folder / "originals" / old.name, old.read_bytes()
+            kept = self._folder / ORIGINALS / Path(sample.stem).parent / old.name
+            content = old.read_bytes()
             write_bytes(
                 kept.with_stem(f"{old.stem}-{digest(content)[:8]}") if kept.exists() else kept,
                 content,

@@ -11,8 +11,10 @@ from popout.data.masks import read_map
 from popout.data.pictures import depth_picture, tiled, with_mask, with_strokes
 from popout.demonstration.motorcycle import CAMERA, NAME, write_dataset
 from popout.labeling.label import label
+from popout.labeling.labeler import Labeler
 from popout.prediction.predict import predict
 from popout.runtime.errors import PopoutError
+from popout.runtime.hub import model_folder
 from popout.runtime.jobs import Outcome
 from popout.runtime.outputs import OutputFolder
 from popout.runtime.progress import say
@@ -27,6 +29,7 @@ def demo(output: str | Path = "popout-demo") -> Path:
     own = OutputFolder(folder, "demo")
     is_demo_data = (data / "rgb" / f"{NAME}.png").exists()
     own.require_free([_PICTURE] if is_demo_data else [_PICTURE, data.name])
+    model_folder(Labeler().config.sam)  # offline, `label` would advise an option that demo lacks
     own.create()
     write_dataset(data)
     say("1/3: from the strokes to a label")

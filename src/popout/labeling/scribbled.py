@@ -30,6 +30,8 @@ def _is_empty(sample: Sample) -> bool:
         scribble = sample.scribble()
         if isinstance(scribble, Path) and os.path.getsize(scribble) == 0:
             return True
-        return not decode_scribble(scribble)[0].any()
+        pixels, _ = decode_scribble(scribble)
+        has_own_size = pixels.size > 1  # or else only the photo can tell where its shapes lie
+        return has_own_size and not pixels.any()
     except (PopoutError, OSError):
         return False  # it is reported when its turn comes

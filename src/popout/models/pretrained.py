@@ -11,10 +11,10 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from popout.runtime.errors import PopoutError, first_line
-from popout.runtime.hub import model_folder
+from popout.runtime.hub import model_folder, weight_files
 
 LIGHT = "light"  # a few convolutions that learn from scratch, instead of a timm network
-_HOW = (
+HOW_TO_GIVE_BACKBONE = (  # for a new model only: a saved one has no such options
     "give a folder with its config.json and model.safetensors as --backbone, or use --no-pretrained"
 )
 _DINOV2 = {
@@ -48,7 +48,7 @@ def architecture(name: str) -> str:
     if not re.search(r"[/\\]", name) and not Path(name).is_dir():
         close = difflib.get_close_matches(name, timm.list_models(), n=1) or ["resnet18"]
         raise PopoutError(f"{name}: is not a timm backbone; did you mean {close[0]}?")
-    config = json.loads((model_folder(name, _HOW) / "config.json").read_bytes())
+    config = json.loads((model_folder(name) / "config.json").read_bytes())
     if config.get("model_type") == "dinov2" and config["hidden_size"] in (384, 768, 1024):
         return list(_DINOV2.values())[(384, 768, 1024).index(config["hidden_size"])]
     if not timm.is_model(config.get("architecture", "")):
@@ -74,8 +74,10 @@ def create(name: str, pretrained: bool, **options: Any) -> Any:
         if pretrained:
             source = timm.get_pretrained_cfg(kind).hf_hub_id if kind == name else name
             if not source:
-                raise PopoutError(f"{name}: has no pretrained weights; {_HOW}")
-            weights = load_file(model_folder(source, _HOW) / "model.safetensors")
+                raise PopoutError(f"{name}: has no pretrained weights; {HOW_TO_GIVE_BACKBONE}")
+            weights: dict[str, Tensor] = {}
+            for file in weight_files(model_folder(source)):
+                weights |= load_file(file)
             if "embeddings.cls_token" in weights:
                 weights = _dinov2_in_timm_names(weights)
             options["pretrained_cfg_overlay"] = {"state_dict": weights}

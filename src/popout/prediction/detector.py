@@ -1,6 +1,7 @@
 """Photo in, saliency out."""
 
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -54,9 +55,9 @@ class Detector:
         intrinsics: Intrinsics | None = None,
     ) -> Prediction:
         """Each input is a path, a PIL image or an array. The same pixels give the same result."""
-        return self.predict_scene(
-            read_scene(rgb, depth, None, DepthOptions(depth_near, depth_scale, intrinsics))
-        )
+        scene = read_scene(rgb, depth, None, DepthOptions(depth_near, depth_scale, intrinsics))
+        # The result keeps the photo, and the caller may fill its array with the next frame.
+        return self.predict_scene(replace(scene, photo=scene.photo.copy()))
 
     def fingerprint(self) -> str:
         """Changes with the model's settings and weights."""

@@ -1,12 +1,14 @@
 """Where models run, and in which precision."""
 
 import os
+from functools import cache
 
 import torch
 
 
 def pick_device() -> torch.device:
     """This process's GPU if there is one, else the CPU. `POPOUT_DEVICE` overrides it."""
+    _prepare_for_forks()
     # `accelerate launch --cpu` sets this variable.
     wants_cpu = os.environ.get("ACCELERATE_USE_CPU", "").lower() in ("1", "true")
     default = "cuda" if torch.cuda.is_available() and not wants_cpu else "cpu"
@@ -14,6 +16,13 @@ def pick_device() -> torch.device:
     if device.type == "cuda" and device.index is None:
         return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
     return device
+
+
+@cache
+def _prepare_for_forks() -> None:
+    """Once a model has run, a forked worker would wait for ever on threads that it lacks."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:

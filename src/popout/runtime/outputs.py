@@ -73,13 +73,14 @@ class OutputFolder:
                     "and would be overwritten; choose another -o"
                 )
 
-    def create(self) -> None:
-        """Makes the folder and its record. It is marked as popout's if it holds nothing else."""
+    def create(self, subfolders: Iterable[str] = ()) -> None:
+        """Makes the folder and its record. Each folder that holds nothing else is marked."""
         with explaining_failure(self.path):
             self.private.mkdir(parents=True, exist_ok=True)
             self.record.compact()
-            if all(name[0] == "." for name in os.listdir(self.path)):
-                mark_as_output(self.path)
+            for folder in (self.path, *(self.path / name for name in subfolders)):
+                if not folder.exists() or all(name[0] == "." for name in os.listdir(folder)):
+                    mark_as_output(folder)
 
     def owns(self, name: str) -> bool:
         """Whether this command wrote a file of this name, whatever has become of it."""
@@ -98,7 +99,6 @@ class OutputFolder:
             return False
         if state is State.UNVERIFIED:
             self._copy_aside(entry.name)
-        self._make_folder(path.parent)
         # A kill may leave either content.
         self.record.add(replace(entry, hashes=(new, old) if old else (new,)))
         write_bytes(path, content)
@@ -115,7 +115,6 @@ class OutputFolder:
         path, entry = self.path / name, replace(Entry(name, self.command), **origin)  # type: ignore[arg-type]
         if self.record.state(name) not in (State.MISSING, State.UNCHANGED):
             self._copy_aside(name)
-        self._make_folder(path.parent)
         self.record.add(replace(entry, hashes=(BEING_WRITTEN,)))
         try:
             yield path
@@ -155,12 +154,6 @@ class OutputFolder:
         path = self.path / name
         with replacing(self._earlier_path(name, hash_file(path) or "")) as draft:
             shutil.copyfile(path, draft)
-
-    def _make_folder(self, folder: Path) -> None:
-        """Each new subfolder is marked, as the output folder itself may be the user's."""
-        if not os.path.isdir(folder):
-            self._make_folder(folder.parent)
-            mark_as_output(folder)
 
 
 def _identity(folder: Path) -> tuple[int, int]:

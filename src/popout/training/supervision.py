@@ -76,7 +76,7 @@ def _leave_out_unscribbled(sets: list[DataSet]) -> None:
 
 
 def _guess(sets: list[DataSet]) -> str:
-    drawn = [bool(sample.scribbles) for data in sets for sample in data.samples]
+    drawn = [sample.has_strokes for data in sets for sample in data.samples]
     if all(drawn):
         return "scribble"
     has_masks = any(find_layout(data.root).mask_candidates for data in sets)

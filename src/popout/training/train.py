@@ -8,10 +8,13 @@ import torch
 
 from popout.data.depth import DepthOptions, Intrinsics, Near
 from popout.labeling.labeler import Labeler
+from popout.models.base import SaliencyModel
+from popout.models.pretrained import HOW_TO_GIVE_BACKBONE
 from popout.models.store import find_model
 from popout.runtime.cache import digest
 from popout.runtime.device import pick_device
 from popout.runtime.errors import PopoutError
+from popout.runtime.hub import DownloadError
 from popout.runtime.jobs import Outcome
 from popout.runtime.processes import join_processes
 from popout.runtime.progress import counted, say
@@ -22,7 +25,7 @@ from popout.runtime.settings import (
 )
 from popout.training.examples import hold_out, prepare_examples
 from popout.training.loop import Trainer
-from popout.training.plan import make_plan
+from popout.training.plan import Plan, make_plan
 from popout.training.run_folder import RunFolder
 from popout.training.second_opinion import SecondOpinion
 from popout.training.supervision import choose_supervision
@@ -89,7 +92,7 @@ def train(
         torch.random.fork_rng([device] if device.type == "cuda" else []),
         ExitStack() as held,
     ):
-        network = plan.build()  # before labelling, so that a bad backbone fails at once
+        network = _build(plan)  # before labelling, so that a bad backbone fails at once
         review = SecondOpinion(plan.training, source.sets)
         inputs = [folder for each in source.sets for folder in each.inputs]
         held.enter_context(run.occupied(settings, inputs))
@@ -116,3 +119,12 @@ def train(
     return Outcome(
         run.path, len(examples), [p for each in source.sets for p in each.problems] + failures
     )
+
+
+def _build(plan: Plan) -> SaliencyModel:
+    try:
+        return plan.build()
+    except DownloadError as error:
+        if plan.start:
+            raise
+        raise DownloadError(f"{error}, or {HOW_TO_GIVE_BACKBONE}") from error

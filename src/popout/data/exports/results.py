@@ -42,7 +42,8 @@ class Results:
 
         def begin() -> dict[str, Entry]:
             require_room(output, data, samples, names, summaries)
-            output.create()
+            extras = [name for name in (*names("stem"), *summaries) if "/" in name]
+            output.create({name.partition("/")[0] for name in extras})
             origins = {sample.stem: self._origin(sample, maker) for sample in samples}
             key = digest([origin.key for origin in origins.values()])
             whole_set = Entry("", output.command, stem=_WHOLE_SET, maker=maker, key=key)

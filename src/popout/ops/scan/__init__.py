@@ -1,6 +1,9 @@
 """The selective scan of Mamba (Gu and Dao 2023), over several orders of one sequence at once."""
 
 import importlib.util
+import os
+import shutil
+import sysconfig
 import warnings
 from functools import cache
 from types import ModuleType
@@ -54,9 +57,23 @@ def selective_scan(
 def _kernels(device: str) -> ModuleType | None:
     if device == "cpu":
         return importlib.import_module("popout.ops.scan.cpu")
-    if device == "cuda" and importlib.util.find_spec("triton"):
+    reason = _what_triton_lacks() if device == "cuda" else f"there is no kernel for {device}"
+    if reason is None:
         return importlib.import_module("popout.ops.scan.gpu")
-    warnings.warn(f"no selective-scan kernel for {device}; using slow plain PyTorch", stacklevel=3)
+    warnings.warn(f"the selective scan uses slow plain PyTorch, as {reason}", stacklevel=3)
+    return None
+
+
+def _what_triton_lacks() -> str | None:
+    """At its first use, Triton builds a Python extension in C."""
+    if not importlib.util.find_spec("triton"):
+        return "Triton is not installed"
+    compilers = [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"]
+    if not any(map(shutil.which, compilers)):
+        return "Triton needs a C compiler; install gcc, or name one in CC"
+    includes = sysconfig.get_path("include"), sysconfig.get_config_var("INCLUDEPY")
+    if not any(os.path.exists(f"{folder}/Python.h") for folder in includes):
+        return "Triton needs Python's C headers; install python3-dev"
     return None
 
 
