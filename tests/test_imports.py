@@ -265,3 +265,11 @@ def test_what_cannot_be_drawn_is_named(tmp_path, name, content, cause):
     write(photos(tmp_path / "d") / "scribble" / name, content)
     (failure,) = popout.check(tmp_path / "d").failures
     assert name in failure and cause in failure
+
+
+def test_other_text_is_not_yolo_and_polygons_without_a_photo_are_named(tmp_path):
+    write(photos(tmp_path) / "rgb/s0.txt", "525 0 319.5 0 525 239.5 0 0 1")
+    write(tmp_path / "labels/lost.txt", "0 .25 .5 .5 .5 .5 1")
+    data = open_dataset(tmp_path, ["scribble", "mask"])
+    (problem,) = data.problems
+    assert data.samples[0].masks == [] and "lost.txt" in problem

@@ -118,7 +118,7 @@ def _shape(region: Region, size: Size) -> shapes.Shape:
 
 def _unpack_brush(packed: list[int], expected: int) -> np.ndarray:
     """Label Studio's RGBA bytes: a bit stream of runs, each one repeated value or many literals."""
-    bits = io.StringIO("".join(f"{byte:08b}" for byte in packed))
+    bits = io.StringIO("".join(f"{int(byte):08b}" for byte in packed))
 
     def take(count: int) -> int:
         return int(bits.read(count), 2)

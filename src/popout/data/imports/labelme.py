@@ -12,6 +12,7 @@ from popout.data.images import Size
 from popout.data.imports import shapes
 from popout.data.imports.annotation import Annotation, Sheet
 
+TOOL = "labelme"
 _KINDS: dict[str, shapes.Kind] = {
     "polygon": "polygon",
     "line": "line",
@@ -28,7 +29,7 @@ def is_labelme(content: Any) -> bool:
 
 
 def annotation(path: Path, image: str) -> Annotation:
-    return Annotation(path, "labelme", image, partial(_read, path))
+    return Annotation(path, TOOL, image, partial(_read, path))
 
 
 def _read(path: Path, size: Size) -> Sheet:

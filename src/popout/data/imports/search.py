@@ -1,12 +1,14 @@
 """Telling which tool wrote the files in a folder, and whether they hold strokes or outlines."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
+from popout.data.arrays import Unfit
 from popout.data.imports import coco, cvat, label_studio, labelme, yolo
 from popout.data.imports.annotation import Annotation, Sheet, has_strokes, ink_of, paint, parsing
 from popout.data.pairing import pair, spread
@@ -23,7 +25,7 @@ _ANY_SIZE = (256, 256)  # for a look at shapes whose file names no size
 class Export:
     """One file for many images, or one file for each, which `stems` then pairs with photos.
 
-    `fault` is why a sample of it could not be read, as when it has only bounding boxes.
+    `fault` is why a sound file may be of no use, as when it has only bounding boxes.
     """
 
     annotations: list[Annotation]
@@ -50,23 +52,22 @@ def search(files: list[tuple[str, Path]], stems: Sequence[str], *, in_scribbles:
             annotations = [reader.annotation(file, stem) for stem, file in own]
             found.exports.append(Export(annotations, [stem for stem, _ in own]))
     taken = {each.path for export in found.exports for each in export.annotations}
-    renamed: list[Annotation] = []
+    strays = defaultdict(list)  # files of one image, but not named after a photo
     for _, file in files:
-        if file in taken or file.suffix.lower() == ".txt":
+        if file in taken:
             continue
         try:
             annotations = _read_export(file)
         except PopoutError as error:
             found.problems.append(str(error))
             continue
-        if annotations and annotations[0].tool == "labelme":
-            renamed += annotations
+        if annotations and annotations[0].tool in (labelme.TOOL, yolo.TOOL):
+            strays[annotations[0].tool] += annotations
         elif annotations:
             found.exports.append(Export(annotations))
-        elif in_scribbles:
+        elif in_scribbles and file.suffix.lower() != ".txt":
             found.problems.append(f"{file}: holds no labelme, CVAT or Label Studio strokes")
-    if renamed:
-        found.exports.append(Export(renamed))
+    found.exports += [Export(annotations) for annotations in strays.values()]
     if not in_scribbles:
         for export in found.exports:
             _classify(export)
@@ -75,7 +76,10 @@ def search(files: list[tuple[str, Path]], stems: Sequence[str], *, in_scribbles:
 
 def _read_export(path: Path) -> list[Annotation]:
     """Empty if this is some other kind of file."""
-    with parsing(path, "labelme, CVAT, Label Studio or COCO file"):
+    with parsing(path, "annotation file"):
+        if path.suffix.lower() == ".txt":
+            is_stray = yolo.is_in_labels(path) and yolo.starts_with_a_shape(path)
+            return [yolo.annotation(path, path.name)] if is_stray else []
         if path.suffix.lower() == ".xml":
             return cvat.annotations(path, ElementTree.parse(path).getroot())
         content = json.loads(path.read_bytes())
@@ -91,7 +95,7 @@ def _is_one_image(path: Path) -> bool:
     with suppress(PopoutError), parsing(path, "file"):
         if path.suffix.lower() == ".json":
             return labelme.is_labelme(json.loads(path.read_bytes()))
-        return yolo.is_yolo(path)
+        return yolo.is_in_labels(path) or yolo.starts_with_a_shape(path)
     return False
 
 
@@ -99,11 +103,11 @@ def _classify(export: Export) -> None:
     """Outlines are areas alone, with no background marked beside them. A sample decides."""
     sheets, drawn = [], [each for each in export.annotations if not each.is_blank]
     for annotation in spread(drawn, _SAMPLED):
-        try:
-            with parsing(annotation.path, f"{annotation.tool} file"):
+        with suppress(PopoutError), parsing(annotation.path, "file"):  # reported in its turn
+            try:
                 sheets.append(annotation.read(_ANY_SIZE))
-        except PopoutError as error:
-            export.fault = str(error)
+            except Unfit as error:
+                export.fault = f"{annotation.path}: {error}"
     kinds = {each.kind for sheet in sheets for each in sheet.shapes if ink_of(each.label) == OBJECT}
     is_scribbled = any(has_strokes(s.shapes) or _marks_background(s) for s in sheets)
     if export.annotations[0].tool in _MASK_TOOLS:

@@ -1,5 +1,6 @@
 """YOLO's text files for segmentation: a line for each object, with its class and its polygon."""
 
+import re
 from functools import partial
 from pathlib import Path
 
@@ -13,12 +14,15 @@ TOOL = "YOLO"
 _MARGIN = 0.1  # of a side; exporters leave corners a little outside the image
 
 
-def is_yolo(path: Path) -> bool:
-    """True of any file under `labels`; elsewhere its first line must be a class and numbers."""
-    if "labels" in (path.parent.name, path.parent.parent.name):
-        return True
-    fields = path.read_text("utf-8-sig").strip().partition("\n")[0].split()
-    return len(fields) >= 5 and fields[0].isdecimal()
+def is_in_labels(path: Path) -> bool:
+    return "labels" in (path.parent.name, path.parent.parent.name)
+
+
+def starts_with_a_shape(path: Path) -> bool:
+    """False for a caption, a list of classes, or a camera's pose."""
+    fields = path.read_text("utf-8-sig", "replace").strip().partition("\n")[0].split()
+    is_fraction = [re.fullmatch(r"-?[01]?(\.\d+)?|.*e-\d+", field) for field in fields[1:]]
+    return len(fields) >= 5 and fields[0].isdecimal() and all(is_fraction)
 
 
 def annotation(path: Path, image: str) -> Annotation:
