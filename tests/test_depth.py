@@ -195,9 +195,9 @@ def test_sun_rgbd_gives_metres(farthest):
     assert np.allclose(read(stored, scale=1 / 8000).metres, wanted, equal_nan=True)
 
 
-@given(st.integers(0, 10**6), st.sampled_from([1, 2, 5, 10, 16]))
+@given(st.integers(0, 10**6), st.sampled_from([1, 2, 5, 10, 16, 200]))
 def test_far_millimetres_are_not_taken_for_sun_rgbd(seed, step):
-    values = np.random.default_rng(seed).integers(2000, 4000, MASK.shape) * step
+    values = np.random.default_rng(seed).integers(2000, 30_000, MASK.shape) // step * step
     assert np.allclose(read(values.astype(np.uint16)).metres, values / 1000)
 
 

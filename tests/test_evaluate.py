@@ -183,6 +183,7 @@ def test_labels_are_the_truth_only_if_named_outright(tmp_path, photo):
         ("rgb/{}/a.png", "mask/{}/a.png", "{}/a.png"),
         ("{}/rgb/a.png", "{}/mask/a.png", "{}/rgb/a.png"),
         ("day/{}/rgb/a.png", "day/{}/mask/a.png", "day/{}/rgb/a.png"),
+        ("rgb/box/{}.png", "mask/box/{}.png", "box/{}.png"),
         ("color_{}.png", "segmask_{}.png", "color_{}.png"),
     ],
 )

@@ -13,6 +13,8 @@ import popout
 from popout import PopoutError
 from popout.data.dataset import open_dataset
 from popout.data.layout import find_layout
+from popout.runtime.outputs import OutputFolder
+from popout.runtime.record import Entry
 
 ALL = ["depth", "scribble", "mask"]
 PHOTO, DEPTH, SCRIBBLE, MASK = disc_scene()
@@ -228,3 +230,17 @@ def test_a_folder_name_that_is_not_utf_8(tmp_path):
     assert findings.failures == [] and "1 photos, 1 depth maps" in findings.lines[0]
     scores = popout.evaluate(root / "mask", root, json="s.json", table="t.csv", report="r.html")
     assert scores["iou"] == 1 and str(scores).encode()
+
+
+def test_results_in_a_users_own_subfolder_are_not_photos(tmp_path):
+    touch(tmp_path, "a.jpg", "day/b.jpg")
+    output = OutputFolder(tmp_path / "day", "predict")
+    output.create()
+    output.write(Entry("a.png", "predict"), b"a map")
+    data = open_dataset(tmp_path, ["mask"])
+    assert list(paired(data)) == ["a", "day/b"] and data.notes == []
+
+
+def test_one_jpeg_with_a_role_word_is_a_photo(tmp_path):
+    data = open_dataset(touch(tmp_path, "a.jpg", "b.jpg", "face.jpg", "face_mask.jpg"), ALL)
+    assert list(paired(data)) == ["a", "b", "face", "face_mask"]

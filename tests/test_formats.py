@@ -2,6 +2,7 @@
 
 import io
 import struct
+import sys
 import zipfile
 
 import cv2
@@ -10,7 +11,7 @@ import OpenEXR
 import pillow_heif
 import pytest
 import tifffile
-from helpers import disc_scene, save
+from helpers import disc_scene, run, save
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
@@ -209,3 +210,16 @@ def test_a_cut_off_file_is_named(tmp_path, name, kept):
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
     with pytest.raises(PopoutError, match=f"{name}.*truncated"):
         read_pixels(path, "depth map")
+
+
+def test_16_bit_cmyk_and_a_png_that_is_called_tiff(tmp_path):
+    inks = np.asarray(Image.fromarray(PHOTO).convert("CMYK")) * np.uint16(257)
+    tifffile.imwrite(tmp_path / "a.tif", inks, photometric="separated")
+    assert np.array_equal(read_photo(tmp_path / "a.tif"), PHOTO)
+    assert np.array_equal(read_photo(save(tmp_path / "b.tif", PHOTO, format="PNG")), PHOTO)
+
+
+def test_reading_needs_no_pytorch_and_loads_rare_formats_only_when_asked():
+    heavy = {"torch", "numba", "OpenEXR", "pillow_heif", "tifffile"}
+    code = f"import sys, popout; popout.check, popout.evaluate; print({heavy} & set(sys.modules))"
+    assert run("-c", code, command=[sys.executable]).stdout == "set()\n"

@@ -4,6 +4,7 @@ import math
 import re
 import zipfile
 from collections.abc import Collection
+from contextlib import suppress
 from typing import IO
 
 import cv2
@@ -107,12 +108,13 @@ def read_with_opencv(file: IO[bytes]) -> np.ndarray:
 
 
 def read_wide_tiff(file: IO[bytes]) -> np.ndarray | None:
-    """The first page, upright. None if it is an ordinary picture of up to 8 bits a channel."""
+    """The first page, upright. None for Pillow's share: 8 bits or fewer, palettes and CMYK."""
     import tifffile
 
     with tifffile.TiffFile(file) as tiff:
         page = tiff.pages.first
-        if page.dtype in (np.uint8, np.bool_):
+        is_grey_or_rgb = page.photometric <= tifffile.PHOTOMETRIC.RGB
+        if page.dtype is None or page.dtype in (np.uint8, np.bool_) or not is_grey_or_rgb:
             return None
         require_within_limit(page.imagelength, page.imagewidth)
         is_planar = page.axes == "SYX"
@@ -120,11 +122,13 @@ def read_wide_tiff(file: IO[bytes]) -> np.ndarray | None:
         try:
             pixels = np.moveaxis(page.asarray(), 0, -1) if is_planar else page.asarray()
         except (ValueError, ImportError, NotImplementedError):
-            # tifffile lacks LZW and the float predictor. OpenCV has them, but mixes up planes.
-            if is_planar or page.dtype == np.float16:
-                raise Unfit(
-                    "is truncated, or is planar or float16 with a compression that cannot be "
-                    "read; save it uncompressed"
-                ) from None
-            return read_with_opencv(file)
+            # Without imagecodecs, which is large, tifffile lacks LZW and the float predictor.
+            # OpenCV has them, but mixes up planes.
+            if not is_planar and page.dtype != np.float16:
+                with suppress(ValueError):
+                    return read_with_opencv(file)
+            raise Unfit(
+                "is truncated, or has a rare compression; save it uncompressed, or "
+                "pip install imagecodecs"
+            ) from None
         return upright(pixels, page.tags.valueof(ORIENTATION_TAG))

@@ -11,7 +11,7 @@ import numpy as np
 
 from popout.data.decoding import MAP_SUFFIXES
 from popout.data.depth import DepthOptions, judge, read_stored, thumbnail
-from popout.data.folders import stem_within, walk, walk_results
+from popout.data.folders import results_in, stem_within, walk, walk_results
 from popout.data.images import Size, require_same_shape, resize_nearest, size_of
 from popout.data.imports.annotation import Annotation
 from popout.data.imports.placing import place
@@ -164,7 +164,8 @@ def named_maps(folder: Path | None) -> Named:
     """The maps at any depth in a folder that the user has named, each with its stem."""
     if folder is None:
         return []
-    files = (walk_results if is_output(folder) else walk)(folder, MAP_SUFFIXES)
+    is_ours = is_output(folder) or results_in(folder)
+    files = (walk_results if is_ours else walk)(folder, MAP_SUFFIXES)
     return [(stem_within(folder, file), file) for file in files]
 
 

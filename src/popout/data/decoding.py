@@ -1,6 +1,7 @@
 """From a file, a PIL image or an array to upright pixels, with their values as stored."""
 
 import struct
+import tokenize
 import warnings
 import zipfile
 import zlib
@@ -37,7 +38,14 @@ _ARRAY_READERS = {
 # What the libraries raise for a damaged file.
 _DAMAGE = (
     *(OSError, EOFError, SyntaxError, ValueError, TypeError, LookupError, RuntimeError),
-    *(struct.error, zlib.error, zipfile.BadZipFile, cv2.error),
+    *(
+        ArithmeticError,
+        tokenize.TokenError,
+        struct.error,
+        zlib.error,
+        zipfile.BadZipFile,
+        cv2.error,
+    ),
 )
 
 # Pillow warns from 89 megapixels on; the limit that counts is ours.
@@ -75,7 +83,7 @@ def pixels_of(decoded: Decoded) -> np.ndarray:
         if decoded.mode not in ("1", "L", "F", "RGB", "RGBA") and not decoded.mode.startswith("I"):
             decoded = decoded.convert("RGBA" if decoded.has_transparency_data else "RGB")
         decoded = np.asarray(decoded)
-    return decoded.astype(decoded.dtype.newbyteorder("="), copy=False)
+    return decoded if decoded.dtype.isnative else decoded.astype(decoded.dtype.newbyteorder("="))
 
 
 def read_pixels(source: ImageLike, kind: str) -> np.ndarray:
@@ -105,7 +113,9 @@ def _blaming(name: str) -> Iterator[None]:
 def _decode_file(file: IO[bytes], suffix: str) -> Decoded:
     if suffix in _ARRAY_READERS:
         return _ARRAY_READERS[suffix](file)
-    if suffix in (".tif", ".tiff") and (wide := arrays.read_wide_tiff(file)) is not None:
+    is_tiff = file.read(2) in (b"II", b"MM")
+    file.seek(0)
+    if is_tiff and (wide := arrays.read_wide_tiff(file)) is not None:
         return wide
     try:
         image = Image.open(file, formats=_PILLOW_FORMATS)

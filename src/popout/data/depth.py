@@ -25,10 +25,18 @@ _CLEAR_EVIDENCE = 0.3  # nine in ten of NLPR's metric maps stay below this
 
 @dataclass(frozen=True)
 class Verdict:
-    """Which end of a relative map is near, and whether floats of no known unit are disparity."""
+    """Which end of a relative map is near, and whether floats of no known unit are disparity.
 
-    near: Near
-    floats_are_disparity: bool
+    Either is None if no map of that kind was seen.
+    """
+
+    near: Near | None
+    floats_are_disparity: bool | None
+
+    def covers(self, stored: StoredDepth) -> bool:
+        if stored.unit is None:
+            return self.near is not None
+        return self.floats_are_disparity is not None or not stored.may_be_disparity
 
 
 @dataclass(frozen=True)
@@ -88,7 +96,7 @@ def read_depth(
     stored = read_stored(source, options)
     require_same_shape(size_of(stored.values), photo, name_of(source, "depth map"))
     verdict = options.verdict
-    if verdict is None:
+    if verdict is None or not verdict.covers(stored):
         verdict, note = judge([stored], options)
         warn_once(_in_python(note))
     is_disparity = _is_disparity(stored, verdict, options)
@@ -126,7 +134,10 @@ def judge(maps: Sequence[StoredDepth], options: DepthOptions) -> tuple[Verdict, 
     relative = _evidence([each for each in maps if each.unit is None])
     near: Near = "bright" if relative.sum() >= 0 else "dark"
     unsure = _evidence([each for each in maps if each.may_be_disparity])
-    verdict = Verdict(near, bool(unsure.size and unsure.mean() > _CLEAR_EVIDENCE))
+    verdict = Verdict(
+        near if relative.size else None,
+        bool(unsure.mean() > _CLEAR_EVIDENCE) if unsure.size else None,
+    )
 
     kinds = {"disparity" if _is_disparity(m, verdict, options) else m.describe() for m in maps}
     note = f"depth is read as {' and '.join(sorted(kinds))}"
@@ -148,7 +159,7 @@ def judge(maps: Sequence[StoredDepth], options: DepthOptions) -> tuple[Verdict, 
 
 
 def _is_disparity(stored: StoredDepth, verdict: Verdict, options: DepthOptions) -> bool:
-    looks_so = stored.may_be_disparity and verdict.floats_are_disparity
+    looks_so = stored.may_be_disparity and bool(verdict.floats_are_disparity)
     return options.near is None and (stored.is_named_disparity or looks_so)
 
 

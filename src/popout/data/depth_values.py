@@ -55,7 +55,9 @@ def read_values(source: ImageLike, scale: float | None, is_relative: bool) -> St
             f"{name}: has only values from 0 to 2, like a scribble or a mask; give the depth map, "
             "in 16-bit millimetres or in floats"
         )
-    if scale is None and (is_relative or _looks_relative(pixels, values, top)):
+    is_sun_rgbd = not is_float and _has_rotated_bits(pixels, top)
+    is_relative = is_relative or (not is_sun_rgbd and _looks_relative(pixels, values, top))
+    if scale is None and is_relative:
         if _zeros_are_holes(values, top):
             values[values == 0] = np.nan
         return StoredDepth(values, None)
@@ -63,7 +65,7 @@ def read_values(source: ImageLike, scale: float | None, is_relative: bool) -> St
     unit = _MILLIMETRE
     if is_float:
         unit = _METRE if (values < 100).sum() > (values >= 100).sum() else _MILLIMETRE
-    elif _has_rotated_bits(pixels, top):
+    elif is_sun_rgbd:
         values += (pixels & 7).astype(np.float32) * (2**16 - 1)  # the three bits go back on top
         unit = _SUN_RGBD_UNIT
     if top == _SATURATED:
@@ -133,7 +135,8 @@ def _has_rotated_bits(pixels: np.ndarray, top: float) -> bool:
     if not (steps == 0).any() or (steps > 2).mean() > 0.001:
         return False
     millimetres = np.unique(sample >> 3)
-    return len(millimetres) >= 12 and bool((millimetres & 1).any())  # not 12 bits moved up by 4
+    is_coarse = np.gcd.reduce(np.diff(millimetres)) > 1  # plain depth in steps of 16 or of 200
+    return len(millimetres) >= 12 and bool((steps > 0).mean() > 0.001 or not is_coarse)
 
 
 def _is_in_whole_millimetres(values: np.ndarray, unit: float) -> bool:

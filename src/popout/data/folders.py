@@ -7,6 +7,7 @@ from pathlib import Path
 from popout.data.notices import warn_once
 from popout.runtime.errors import PopoutError
 from popout.runtime.files import is_output
+from popout.runtime.record import Record
 
 # What `--save` adds to an output folder, beside the subfolders that mirror the photos'.
 _EXTRAS = frozenset({"mask", "cutout", "overlay", "box", "objects", "coco", "yolo"})
@@ -44,9 +45,20 @@ def walk(
             yield from walk(subfolder, suffixes, skip)
 
 
-def walk_results(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
-    """Like `walk`, for a folder that popout may have written: its maps, without their extras."""
-    return walk(folder, suffixes, lambda inner: inner.parent == folder and inner.name in _EXTRAS)
+def walk_results(
+    folder: Path, suffixes: Collection[str], mirrored: Collection[str] = ()
+) -> Iterator[Path]:
+    """Like `walk`, for a folder that popout may have written: its maps, without their extras.
+
+    `mirrored` names subfolders that hold maps, even if an extra is called the same.
+    """
+    extras = {folder / name for name in _EXTRAS if name not in mirrored}
+    return walk(folder, suffixes, extras.__contains__)
+
+
+def results_in(folder: Path) -> set[Path]:
+    """What popout has written into a folder, which may be a user's and so bear no mark."""
+    return {folder / name for name in Record(folder).entries}
 
 
 def stem_within(folder: Path, file: Path) -> str:

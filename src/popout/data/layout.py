@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from popout.data.decoding import IMAGE_SUFFIXES, MAP_SUFFIXES
-from popout.data.folders import list_files, list_folders, stem_within, walk
+from popout.data.folders import list_files, list_folders, results_in, stem_within, walk
 from popout.data.imports.search import EXPORT_SUFFIXES, Search, search
 from popout.data.masks import looks_like_strokes, read_mask
 from popout.data.pairing import by_stem, plain, spread
@@ -64,8 +64,16 @@ class Layout:
 
     @cached_property
     def beside(self) -> dict[str, Named]:
-        """The files in the photos' folder by role, each with its stem in the data set."""
-        return sort_side_by_side(self._named(self.rgb, MAP_SUFFIXES))
+        """The files in the photos' folder by role, each with its stem in the data set.
+
+        What popout wrote into a subfolder has the role "result", and is no input.
+        """
+        files = self._named(self.rgb, MAP_SUFFIXES)
+        top = self.rgb if self.folder == self.root else None
+        subfolders = {file.parent for _, file in files} - {top}
+        results = {file for folder in subfolders for file in results_in(folder)}
+        roles = sort_side_by_side([named for named in files if named[1] not in results])
+        return roles | {"result": [named for named in files if named[1] in results]}
 
     @cached_property
     def photos(self) -> dict[str, list[Path]]:
@@ -126,8 +134,8 @@ def _read_layout(root: Path, folder: Path) -> Layout:
             found[role].append(inner)
         elif role := folder_role(inner.name, prefix=".+_"):  # test_images, DUTS-TR-Mask
             prefixed[role].append(inner)
-    if not found and prefixed.keys() == {"rgb"} and len(subfolders) > 1:
-        prefixed.clear()  # cat_photos beside dog_photos or dogs are albums
+    if not found and prefixed.keys() == {"rgb"} and len(prefixed["rgb"]) > 1:
+        prefixed.clear()  # cat_photos and dog_photos are albums
     roles = defaultdict(list, prefixed | found)
     by_name = {plain_name(inner.name): inner for inner in roles["mask"]}
     stroke_pair = None

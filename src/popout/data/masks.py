@@ -94,7 +94,7 @@ def _from_palette(image: Image.Image) -> Truth:
     background = outer if is_blank[outer] and not is_blank[0] and outer != VOID else 0
     void = indices == VOID
     mask = (indices != background) & ~void
-    if not mask.any() and tuple(palette[VOID, :3]) != _VOID_COLOUR:
+    if not mask.any() and tuple(palette[VOID, :3]) not in (_VOID_COLOUR, (0, 0, 0)):
         return Truth(void)  # a plain mask of 0 and 255
     return Truth(mask, void if void.any() else None)
 

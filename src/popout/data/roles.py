@@ -41,7 +41,8 @@ def sort_side_by_side(files: Named) -> dict[str, Named]:
     """Sorts a folder of photos by role, for sensors that write color_0.png beside depth_0.npy.
 
     A word in its name makes a file a partner only if there is a photo for it, or for others like
-    it, so that face_mask.jpg stays a photo. An array with no such word is depth if it has a photo.
+    it. For a JPEG, half of the photos must have such a partner, so that face_mask.jpg stays a
+    photo even beside face.jpg. An array with no such word is depth if it has a photo.
     """
     claimed: dict[str, Named] = defaultdict(list)
     for stem, file in files:
@@ -52,8 +53,11 @@ def sort_side_by_side(files: Named) -> dict[str, Named]:
         paired = _with_a_photo(stems, claimed[role], by_time=role == "depth")
         found[role] = []
         for stem, file in claimed[role]:
-            is_expected = bool(paired) or words(file.stem)[-1] == role == "depth"
-            if file in paired or (is_expected and file.suffix.lower() not in JPEG_SUFFIXES):
+            if file.suffix.lower() in JPEG_SUFFIXES:
+                is_partner = file in paired and 2 * len(paired) >= len(stems)
+            else:
+                is_partner = bool(paired) or words(file.stem)[-1] == role == "depth"
+            if is_partner:
                 found[role].append((stem, file))
             elif file.suffix.lower() in IMAGE_SUFFIXES:
                 found["rgb"].append((stem, file))

@@ -65,10 +65,10 @@ def read_scribble(source: ScribbleLike, photo: Size, size: Size) -> np.ndarray:
     return resize_scribble(scribble, size)
 
 
-def decode_scribble(source: ScribbleLike, photo: Size = (1, 1)) -> tuple[np.ndarray, str]:
+def decode_scribble(source: ScribbleLike, photo: Size = (0, 0)) -> tuple[np.ndarray, str]:
     """The scribble at its stored size, and the name of the convention it was stored in.
 
-    `photo` is needed only for a drawing that has no size of its own.
+    `photo` is needed only for a drawing that has no size of its own, which fails without it.
     """
     if isinstance(source, Drawing):
         return source.draw(photo)

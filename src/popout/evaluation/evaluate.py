@@ -7,8 +7,8 @@ from pathlib import Path
 from popout.data.dataset import path_of
 from popout.data.decoding import MAP_SUFFIXES
 from popout.data.folders import real_path, stem_within, walk_results
-from popout.data.pairing import pair
-from popout.data.roles import without_photo_folders
+from popout.data.pairing import Pairing, pair
+from popout.data.roles import Named, without_photo_folders
 from popout.evaluation.metrics import MapScores, score_map
 from popout.evaluation.results import Case, Evaluation, Scores, Tally
 from popout.evaluation.truths import TruthSet, find_truth_sets
@@ -30,7 +30,8 @@ def evaluate(
     """Scores one folder of saliency maps for each method against true masks.
 
     `masks` is a folder of masks, a data set, or a folder of data sets; in the last case each
-    method has a subfolder for each set. `table` ends in .md, .csv or .tex.
+    method has a subfolder for each set, and one that it lacks is a failure.
+    `table` ends in .md, .csv or .tex.
     """
     folders = [
         Path(p) for p in ([predictions] if isinstance(predictions, str | Path) else predictions)
@@ -42,21 +43,7 @@ def evaluate(
     ):
         if path is not None:
             require_choice(Path(path).suffix.lower(), suffixes, f"ending of {path}:")
-    jobs, failures = [], []
-    for truth in find_truth_sets(Path(masks)):
-        failures += truth.problems
-        if not truth.masks:
-            continue
-        for method, folder in zip(_method_names(folders), folders, strict=True):
-            if truth.subfolder and not (folder / truth.subfolder).is_dir():
-                failures.append(
-                    f"{Path(masks, truth.subfolder)}: is not scored for {method}, which has no "
-                    f"predictions in {folder / truth.subfolder}"
-                )
-            else:
-                jobs.append((method, truth.name, _cases(folder / truth.subfolder, truth)))
-    if not jobs:
-        raise PopoutError(failures[-1])
+    jobs, failures = _plan(folders, Path(masks))
     result = Evaluation([_score(*job, failures) for job in jobs], list(dict.fromkeys(failures)))
     if json is not None:
         write_json(Path(json), result.as_json())
@@ -69,6 +56,27 @@ def evaluate(
     return result
 
 
+def _plan(folders: list[Path], masks: Path) -> tuple[list[tuple[str, str, list[Case]]], list[str]]:
+    """Each method and set with its cases, and a line for each set that cannot be scored."""
+    jobs, failures = [], []
+    for truth in find_truth_sets(masks):
+        failures += truth.problems
+        if not truth.masks:
+            continue
+        for method, folder in zip(_method_names(folders), folders, strict=True):
+            predictions = folder / truth.subfolder
+            if truth.subfolder and not predictions.is_dir():
+                failures.append(
+                    f"{masks / truth.subfolder}: is not scored for {method}, which has no "
+                    f"predictions in {predictions}"
+                )
+            else:
+                jobs.append((method, truth.name, _cases(predictions, truth)))
+    if not jobs:
+        raise PopoutError(failures[-1])
+    return jobs, failures
+
+
 def _method_names(folders: list[Path]) -> list[str]:
     """Folder names, with as much of their paths as it takes to tell them apart."""
     places = [real_path(folder) for folder in folders]
@@ -78,22 +86,27 @@ def _method_names(folders: list[Path]) -> list[str]:
 
 
 def _cases(predictions: Path, truth: TruthSet) -> list[Case]:
-    files = walk_results(predictions, MAP_SUFFIXES)
-    maps = [(stem_within(predictions, file), file) for file in files]
-    stems = {stem: without_photo_folders(stem) for stem in truth.masks}
-    found = pair(list(truth.masks), maps)
-    if len(found.partners) < len(stems):  # maps of nested data sets lie in set/rgb/
-        found = pair(list(stems.values()), [(without_photo_folders(s), f) for s, f in maps])
-    else:
-        stems = {stem: stem for stem in stems}
-    if missing := [stem for stem in stems if stems[stem] not in found.partners]:
+    mirrored = {stem.partition("/")[0] for stem in truth.masks if "/" in stem}
+    files = walk_results(predictions, MAP_SUFFIXES, mirrored)
+    found = _pair_maps(list(truth.masks), [(stem_within(predictions, f), f) for f in files])
+    if missing := [masks[0] for stem, masks in truth.masks.items() if stem not in found.partners]:
         raise PopoutError(
-            f"{path_of(truth.masks[missing[0]][0])}: has no prediction in {predictions} "
-            f"({len(missing)} of {len(stems)} are missing); predict them, or remove their masks"
+            f"{path_of(missing[0])}: has no prediction in {predictions} ({len(missing)} of "
+            f"{len(truth.masks)} are missing); predict them, or remove their masks"
         )
     if found.unpaired:
         say(f"{found.unpaired[0]}: has no mask and is not scored ({len(found.unpaired)} in all)")
-    return [Case(stem, found.partners[stems[stem]], masks) for stem, masks in truth.masks.items()]
+    return [Case(stem, found.partners[stem], masks) for stem, masks in truth.masks.items()]
+
+
+def _pair_maps(stems: list[str], maps: Named) -> Pairing[Path]:
+    """The maps of a data set within another lie in its rgb/, which its masks' names may lack."""
+    found = pair(stems, maps)
+    left = set(found.unpaired)
+    waiting = {without_photo_folders(stem): stem for stem in stems if stem not in found.partners}
+    rest = pair(list(waiting), [(without_photo_folders(s), f) for s, f in maps if f in left])
+    partners = {waiting[short]: files for short, files in rest.partners.items()}
+    return Pairing(found.partners | partners, rest.unpaired)
 
 
 def _score(method: str, name: str, cases: list[Case], failures: list[str]) -> Scores:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from popout.data.dataset import MaskSource, named_maps, open_dataset
 from popout.data.decoding import MAP_SUFFIXES
-from popout.data.folders import list_files, list_folders, real_path
+from popout.data.folders import list_files, list_folders, real_path, results_in, stem_within, walk
 from popout.data.layout import find_layout, is_mask_folder, require_dense
 from popout.data.pairing import by_stem
-from popout.data.roles import folder_role
+from popout.data.roles import Named, folder_role
 from popout.runtime.errors import PopoutError
 from popout.runtime.files import is_output
 
@@ -30,7 +30,7 @@ def find_truth_sets(root: Path) -> list[TruthSet]:
     """
     place = real_path(root)
     name = (place.parent if is_mask_folder(place) else place).name
-    if is_output(root) and (labels := named_maps(root)) and not find_layout(root).mask():
+    if labels := _own_labels(root):
         return [TruthSet(name, "", by_stem(labels))]
     if found := _read_set(root, name, ""):
         return [found]
@@ -45,6 +45,15 @@ def find_truth_sets(root: Path) -> list[TruthSet]:
     if not any(each.masks for each in sets):
         raise PopoutError(sets[0].problems[0] if sets else _why_none(root))
     return sets
+
+
+def _own_labels(folder: Path) -> Named:
+    """The maps of a folder that popout has written maps to, unless it is a data set."""
+    layout, results = find_layout(folder), results_in(folder)
+    if layout.rgb != folder or layout.map_folders or not (is_output(folder) or results):
+        return []
+    maps = named_maps(folder)
+    return maps if is_output(folder) or any(file in results for _, file in maps) else []
 
 
 def _read_set(folder: Path, name: str, subfolder: str) -> TruthSet | None:
@@ -76,7 +85,7 @@ def _read_data_set(folder: Path, name: str, subfolder: str) -> TruthSet:
 
 def _read_folder(masks: Path, name: str, subfolder: str) -> TruthSet | None:
     require_dense(masks)
-    files = named_maps(masks)
+    files = [(stem_within(masks, file), file) for file in walk(masks, MAP_SUFFIXES)]
     return TruthSet(name, subfolder, by_stem(files)) if files else None
 
 

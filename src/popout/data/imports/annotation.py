@@ -11,7 +11,7 @@ from PIL import Image
 
 from popout.data.arrays import Unfit
 from popout.data.images import Size
-from popout.data.imports.shapes import Shape
+from popout.data.imports.shapes import Shape, checked_size
 from popout.data.masks import VOID, Truth
 from popout.data.pairing import words
 from popout.data.scribbles import BACKGROUND, OBJECT, UNLABELLED, Drawing
@@ -88,7 +88,7 @@ def has_strokes(shapes: list[Shape]) -> bool:
 
 def paint(sheet: Sheet, ignored: int) -> np.ndarray:
     """Classes in uint8 [H, W]. What is to be ignored gets this value, whatever lies over it."""
-    image = Image.new("L", sheet.size[::-1])
+    image = Image.new("L", checked_size(*sheet.size)[::-1])
     for each in sorted(sheet.shapes, key=lambda each: ink_of(each.label) == UNLABELLED):
         each.paint(image, ink_of(each.label) or ignored)
     return np.array(image)

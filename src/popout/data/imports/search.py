@@ -52,7 +52,7 @@ def search(files: list[tuple[str, Path]], stems: Sequence[str], *, in_scribbles:
             annotations = [reader.annotation(file, stem) for stem, file in own]
             found.exports.append(Export(annotations, [stem for stem, _ in own]))
     taken = {each.path for export in found.exports for each in export.annotations}
-    strays = defaultdict(list)  # files of one image, but not named after a photo
+    strays: dict[str, list[Annotation]] = defaultdict(list)  # of one image, but named otherwise
     for _, file in files:
         if file in taken:
             continue
