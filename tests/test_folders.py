@@ -244,3 +244,19 @@ def test_results_in_a_users_own_subfolder_are_not_photos(tmp_path):
 def test_one_jpeg_with_a_role_word_is_a_photo(tmp_path):
     data = open_dataset(touch(tmp_path, "a.jpg", "b.jpg", "face.jpg", "face_mask.jpg"), ALL)
     assert list(paired(data)) == ["a", "b", "face", "face_mask"]
+
+
+def test_albums_stay_albums_once_they_have_scribbles(tmp_path):
+    touch(tmp_path, "cat_photos/a.jpg", "dog_photos/a.jpg", "scribble/cat_photos/a.png")
+    samples = open_dataset(tmp_path, ["scribble"]).samples
+    assert [(s.stem, len(s.scribbles)) for s in samples] == [
+        ("cat_photos/a", 1),
+        ("dog_photos/a", 0),
+    ]
+
+
+def test_an_edited_contact_sheet_is_set_aside(data, tmp_path):
+    popout.check(data, output="looked").sheet.write_bytes(b"my notes")
+    assert popout.check(data, output="looked").sheet.read_bytes().startswith(b"\x89PNG")
+    kept = (tmp_path / "looked/.popout/earlier").rglob("*.png")
+    assert [file.read_bytes() for file in kept] == [b"my notes"]

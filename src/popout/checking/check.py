@@ -16,8 +16,8 @@ from popout.data.pairing import spread
 from popout.data.pictures import depth_picture, tiled, with_mask, with_strokes
 from popout.data.scribbles import decode_scribble, scribble_name
 from popout.runtime.errors import PopoutError
-from popout.runtime.files import prepare_output
 from popout.runtime.jobs import Threaded, for_each
+from popout.runtime.outputs import OutputFolder
 
 _SHEET = "contact-sheet.png"
 _SHOWN, _SIDE, _COLUMNS = 36, 200, 9
@@ -52,7 +52,8 @@ def check(
     """Reads every file of one or two data sets, and writes `contact-sheet.png` into `output`."""
     options = DepthOptions(depth_near, depth_scale, intrinsics)
     sets = [open_dataset(path, ["depth", "scribble"], options) for path in (data, other) if path]
-    prepare_output(Path(output), [folder for each in sets for folder in each.inputs], [_SHEET])
+    results = OutputFolder(Path(output), "check")
+    results.require_free([_SHEET], [folder for each in sets for folder in each.inputs])
     lines, failures, seen = [], [], []
     for each in sets:
         try:
@@ -70,10 +71,11 @@ def check(
         failures += [f"{first[i].photo}: shows the same as {second[j].photo}" for i, j in pairs]
     pictures = [picture for found in seen for item in found for picture in item.pictures]
     rows = [pictures[start : start + _COLUMNS] for start in range(0, len(pictures), _COLUMNS)]
-    sheet = Path(output) / _SHEET
-    write_png(
-        sheet, tiled(rows or [[("Nothing is readable", np.full((1, 1, 3), 255, np.uint8))]], _SIDE)
-    )
+    rows = rows or [[("Nothing is readable", np.full((1, 1, 3), 255, np.uint8))]]
+    results.create()
+    with results.rewriting(_SHEET) as sheet:
+        write_png(sheet, tiled(rows, _SIDE))
+    results.close()
     return Findings(lines, failures, sheet)
 
 

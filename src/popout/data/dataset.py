@@ -96,9 +96,6 @@ class DataSet:
     notes: list[str] = field(default_factory=list)
     inputs: list[Path] = field(default_factory=list)  # folders that results must stay out of
 
-    def output_names(self, suffix: str = ".png") -> list[str]:
-        return [sample.stem + suffix for sample in self.samples]
-
     def attach(
         self, role: str, items: Iterable[tuple[str, Any]], *, report: bool = True
     ) -> list[Any]:

@@ -134,7 +134,7 @@ def _read_layout(root: Path, folder: Path) -> Layout:
             found[role].append(inner)
         elif role := folder_role(inner.name, prefix=".+_"):  # test_images, DUTS-TR-Mask
             prefixed[role].append(inner)
-    if not found and prefixed.keys() == {"rgb"} and len(prefixed["rgb"]) > 1:
+    if "rgb" not in found and prefixed.keys() == {"rgb"} and len(prefixed["rgb"]) > 1:
         prefixed.clear()  # cat_photos and dog_photos are albums
     roles = defaultdict(list, prefixed | found)
     by_name = {plain_name(inner.name): inner for inner in roles["mask"]}

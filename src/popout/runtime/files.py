@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -72,15 +72,3 @@ def is_output(folder: Path) -> bool:
 
 def mark_as_output(folder: Path) -> None:
     write_text(folder / OUTPUT_MARK, "popout never reads this folder as a data set's input.\n")
-
-
-def prepare_output(folder: Path, inputs: Iterable[Path], names: Iterable[str]) -> None:
-    """Makes `folder` ready for `check` to write files of these `names`."""
-    from popout.runtime.outputs import OutputFolder
-    from popout.runtime.record import BEING_WRITTEN, Entry
-
-    output, names = OutputFolder(folder, "check"), list(names)
-    output.require_free(names, inputs)
-    output.create()
-    for name in names:
-        output.record.add(Entry(name, "check", (BEING_WRITTEN,)))
