@@ -15,7 +15,7 @@ from operations import PAPER_SHAPES, run_scan, scan_inputs
 
 import popout
 from popout.data.scene import read_scene
-from popout.labeling.paper import PaperConfig, label_by_paper
+from popout.labeling.recipes.paper import PaperConfig, label_by_paper
 from popout.labeling.sam import Sam
 from popout.models.base import Targets
 from popout.models.s2diff.config import S2DiffConfig

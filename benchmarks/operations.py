@@ -9,7 +9,7 @@ from measure import extra_megabytes, once, report, scene, seconds
 from peers import peer_crf
 
 from popout.data.scene import read_scene
-from popout.labeling.paper import crf_kernels, superpixels
+from popout.labeling.recipes.paper import crf_kernels, superpixels
 from popout.ops import hha as encoding
 from popout.ops.crf import dense_crf
 from popout.ops.scan import four_directions, selective_scan

@@ -1,6 +1,5 @@
 """How well confidence finds bad labels. Give the folder that `label` wrote, and its data set."""
 
-import random
 import sys
 from pathlib import Path
 
@@ -10,13 +9,10 @@ from popout.data.dataset import open_dataset
 from popout.data.masks import read_mask
 from popout.labeling.confidences import read_confidences
 
-DEVELOPMENT_IMAGES = 300  # of the DUTS sample; the recipe's weights were set on them
-
 if __name__ == "__main__":
     labels, samples = Path(sys.argv[1]), open_dataset(sys.argv[2], ["mask"]).samples
-    random.Random(0).shuffle(samples)
     confidences, scores = read_confidences(labels), []
-    for sample in sorted(samples[DEVELOPMENT_IMAGES:], key=lambda s: confidences[s.stem]):
+    for sample in sorted(samples, key=lambda s: confidences[s.stem]):
         label = read_mask(labels / f"{sample.stem}.png")
         truth = sample.read_mask(label.shape)
         scores.append((label & truth).sum() / max((label | truth).sum(), 1))

@@ -27,3 +27,29 @@ class ColourSam(Sam):
         gap = np.abs(image[:, :, None] - colours).max(axis=3).min(axis=2)
         grid = cv2.resize(np.where(gap < 25, np.float32(8), np.float32(-8)), (128, 128))
         return Masks(np.stack([grid] * 4), np.full(4, 0.9))
+
+
+class GradedSam(ColourSam):
+    """Answers with four ever looser masks of like colour, so that a recipe has to choose.
+
+    Each has soft logits, fades with the distance from the prompt, and heeds every part of it.
+    """
+
+    def _answer(self, image, prompt):
+        height, width = image.shape[:2]
+        extent = np.array([0, 0, width, height]) if prompt.window is None else prompt.window
+        extent = np.clip(extent, 0, (width, height) * 2).astype(float)
+        across, down = (np.linspace(extent[i], extent[i + 2], 129)[1::2] for i in (0, 1))
+        cells = np.stack(np.meshgrid(across, down), axis=2)
+        colours = image[cells[..., 1].astype(int), cells[..., 0].astype(int)]
+        x, y = np.rint(prompt.points).clip(0, (width - 1, height - 1)).astype(int).T
+        unlike = np.abs(colours[:, :, None] - image[y, x]).max(axis=3)
+        far = np.linalg.norm(cells[:, :, None] - prompt.points, axis=3) / max(height, width)
+        gap = (unlike + 40 * far)[..., prompt.is_object].min(axis=2)
+        gap += 60 * (far[..., ~prompt.is_object] < 0.15).any(axis=2)
+        if prompt.box is not None:
+            gap += 30 * ((cells < prompt.box[:2]) | (cells > prompt.box[2:])).any(axis=2)
+        logits = np.array([(reach - gap) / 4 for reach in (35, 90, 55, 20)], np.float32)
+        return Masks(
+            logits, np.array([0.9, 0.6, 0.8, 0.7]), None if prompt.window is None else extent
+        )

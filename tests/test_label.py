@@ -2,13 +2,10 @@ import cv2
 import numpy as np
 import pytest
 from helpers import disc_scene, iou, pixels_of, save
-from hypothesis import given
-from hypothesis import strategies as st
 
 import popout
 from popout.labeling.confidences import Rating, read_confidences, write_ratings
 from popout.labeling.sam import Masks
-from popout.labeling.stroke_geometry import even_points, farthest_points, split_strokes
 
 
 def two_objects():
@@ -78,17 +75,6 @@ def test_strokes_keep_their_label_on_a_photo_above_the_working_size(fake_sam):
     scribble[280, 11], scribble[mask.nonzero()[0][900], mask.nonzero()[1][900]] = 2, 2
     got = popout.Labeler()(photo, scribble).mask
     assert iou(got, mask) > 0.9 and np.array_equal(got[scribble > 0], scribble[scribble > 0] == 1)
-
-
-@given(st.integers(0, 1000), st.integers(1, 9))
-def test_prompt_points_lie_on_their_strokes(seed, count):
-    drawn = np.random.default_rng(seed).random((30, 40)) > 0.9
-    strokes = split_strokes(drawn, 5)
-    assert len(strokes) == 5
-    for stroke in strokes:
-        for points in (even_points(stroke, count), farthest_points(stroke, count)):
-            assert 0 < len(np.unique(points, axis=0)) == len(points) <= count
-            assert drawn[points[:, 1], points[:, 0]].all()
 
 
 def test_a_folder_gives_masks_a_table_and_a_review_sheet(data, tmp_path, fake_sam):

@@ -11,8 +11,8 @@ from skimage import data
 
 from popout import PopoutError
 from popout.data.images import resize
+from popout.labeling.recipes.strokes.recipe import StrokesConfig
 from popout.labeling.sam import Prompt, Sam, sam_folder
-from popout.labeling.strokes import StrokesConfig
 
 
 def small_first_sam():

@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from popout.demonstration.demo import demo as demo
     from popout.evaluation.evaluate import evaluate as evaluate
     from popout.labeling.label import label as label
-    from popout.labeling.labeler import Label as Label
     from popout.labeling.labeler import Labeler as Labeler
+    from popout.labeling.result import Label as Label
     from popout.prediction.detector import Detector as Detector
     from popout.prediction.predict import predict as predict
     from popout.prediction.result import Prediction as Prediction
@@ -24,7 +24,7 @@ _MODULES = {
     "demo": "demonstration.demo",
     "evaluate": "evaluation.evaluate",
     "label": "labeling.label",
-    "Label": "labeling.labeler",
+    "Label": "labeling.result",
     "Labeler": "labeling.labeler",
     "Detector": "prediction.detector",
     "predict": "prediction.predict",

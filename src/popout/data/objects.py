@@ -73,12 +73,28 @@ def objects_from_ids(ids: np.ndarray, scores: Sequence[float]) -> list[Object]:
     """
     objects: list[Object] = []
     size = ids.shape[0], ids.shape[1]
-    for index in np.argsort(np.negative(scores), kind="stable"):
-        mask = ids == int(index) + 1
-        if box := Box.around(mask):
-            patch = mask[box.window].copy()
+    boxes = _boxes(ids, len(scores))
+    for index in np.argsort(np.negative(scores), kind="stable").tolist():
+        box = boxes[index]
+        if box.left < box.right:
+            patch = ids[box.window] == index + 1
             objects.append(Object(len(objects) + 1, float(scores[index]), box, patch, size))
     return objects
+
+
+def _boxes(ids: np.ndarray, count: int) -> list[Box]:
+    """Around the ids 1 to `count`, in one pass: from the runs of equal ids along the rows."""
+    height, width = ids.shape
+    is_start = np.ones(ids.shape, bool)
+    np.not_equal(ids[:, 1:], ids[:, :-1], out=is_start[:, 1:])
+    starts = np.flatnonzero(is_start)
+    rows, columns = np.divmod(starts, width)
+    ends = columns + np.diff(starts, append=ids.size)
+    owners = ids[rows, columns].astype(np.intp)
+    first, last = np.full((count + 1, 2), (width, height)), np.zeros((count + 1, 2), int)
+    np.minimum.at(first, owners, np.stack([columns, rows], axis=1))
+    np.maximum.at(last, owners, np.stack([ends, rows + 1], axis=1))
+    return [Box(*edges) for edges in np.hstack([first, last])[1:].tolist()]
 
 
 def ids_of(objects: Sequence[Object], size: Size) -> np.ndarray:

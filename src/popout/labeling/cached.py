@@ -11,7 +11,8 @@ from popout.data.dataset import Sample
 from popout.data.objects import Box, Object, ids_of
 from popout.data.scene import Scene
 from popout.data.scribbles import scribble_name
-from popout.labeling.labeler import Label, Labeler
+from popout.labeling.labeler import Labeler
+from popout.labeling.result import Label
 from popout.runtime.cache import cache_folder, digest
 from popout.runtime.errors import PopoutError
 from popout.runtime.files import write_bytes
@@ -29,7 +30,7 @@ class CachedLabeler:
 
     def __call__(self, sample: Sample, scene: Scene) -> Label:
         depth = scene.depth and (scene.depth.metres, scene.depth.camera)
-        key = digest(self._fingerprint, scene.rgb, scene.scribble, *(depth or ()))
+        key = digest(self._fingerprint, scene.photo, scene.scribble, *(depth or ()))
         path = cache_folder() / "labels" / key[:2] / f"{key}.npz"
         try:
             return _read(path, scene)

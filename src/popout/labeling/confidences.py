@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from popout.data.scribbles import OBJECT
-from popout.labeling.labeler import Label
+from popout.labeling.result import Label
 from popout.runtime.errors import PopoutError, first_line
 from popout.runtime.files import write_text
 from popout.runtime.tables import as_csv, from_cell

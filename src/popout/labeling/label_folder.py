@@ -23,8 +23,8 @@ from popout.labeling.confidences import (
     read_ratings,
     write_ratings,
 )
-from popout.labeling.labeler import Label
 from popout.labeling.mends import describe_mends, is_mended, mended_label
+from popout.labeling.result import Label
 from popout.labeling.review import REVIEW_NAME, write_review
 from popout.runtime.errors import PopoutError
 from popout.runtime.outputs import OutputFolder

@@ -1,7 +1,7 @@
 """Scribble in, dense label out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from popout.data.depth import DepthOptions, Intrinsics, Near
-from popout.data.images import ImageLike, resize, size_of
-from popout.data.objects import Object, objects_from_ids
+from popout.data.images import ImageLike
 from popout.data.scene import Scene, read_scene
-from popout.data.scribbles import OBJECT, UNLABELLED, ScribbleLike, resize_scribble, scribble_name
-from popout.labeling.paper import PaperConfig, label_by_paper
+from popout.data.scribbles import OBJECT, ScribbleLike, scribble_name
+from popout.labeling.recipes.paper import PaperConfig, label_by_paper
+from popout.labeling.recipes.strokes.geometry import TooManyStrokes
+from popout.labeling.recipes.strokes.recipe import StrokesConfig, label_by_strokes
+from popout.labeling.result import Label
 from popout.labeling.sam import Sam, sam_folder
-from popout.labeling.strokes import StrokesConfig, label_by_strokes
 from popout.runtime.cache import digest
 from popout.runtime.errors import PopoutError
 from popout.runtime.settings import (
@@ -30,31 +31,20 @@ from popout.runtime.settings import (
 
 @dataclass(frozen=True)
 class Recipe:
-    """`run(sam, scene, scribble, config)` gives a map that is above 0 on the object, and a
-    confidence. Raise `version` when its results change, so that cached labels are made again."""
+    """`run(sam, scene, scribble, config)` makes a label from a scribble of the photo's size.
 
-    run: Callable[[Sam, Scene, np.ndarray, Any], tuple[np.ndarray, float]]
+    Raise `version` when its results change, so that cached labels are made again.
+    """
+
+    run: Callable[[Sam, Scene, np.ndarray, Any], Label]
     config: Any
-    keeps_strokes: bool
-    version: int = 1
+    version: int
 
 
 RECIPES = {
-    "strokes": Recipe(label_by_strokes, StrokesConfig(), keeps_strokes=True),
-    "paper": Recipe(label_by_paper, PaperConfig(), keeps_strokes=False),
+    "strokes": Recipe(label_by_strokes, StrokesConfig(), version=2),
+    "paper": Recipe(label_by_paper, PaperConfig(), version=1),
 }
-
-
-@dataclass(frozen=True)
-class Label:
-    """`mask` is boolean at the photo's size. `confidence`, in 0..1, ranks labels for review.
-
-    `objects` are the separate things that make up the mask, the surest first.
-    """
-
-    mask: np.ndarray
-    confidence: float
-    objects: list[Object] = field(default_factory=list)
 
 
 class Labeler:
@@ -99,13 +89,11 @@ class Labeler:
             raise PopoutError(f"{name}: has no strokes; draw on the object, or remove the image")
         if not (on_object := scribble == OBJECT).any():
             return Label(on_object, 1.0)
-        working = resize_scribble(scribble, size_of(scene.rgb))
-        evidence, confidence = recipe.run(self.sam, scene, working, self.config)
-        mask = resize(evidence.astype(np.float32, copy=False), scene.size) > 0
-        if recipe.keeps_strokes:
-            mask = on_object | (mask & (scribble == UNLABELLED))
-        confidence = float(np.clip(confidence, 0, 1))
-        return Label(mask, confidence, objects_from_ids(mask, [confidence]))
+        try:
+            label = recipe.run(self.sam, scene, scribble, self.config)
+        except TooManyStrokes as error:
+            raise PopoutError(f"{name}: {error}") from None
+        return label if label.objects else Label(label.mask, 0.0)
 
     @cached_property
     def sam(self) -> Sam:

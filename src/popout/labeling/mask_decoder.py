@@ -10,6 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from popout.data.objects import Box
+
 
 class MaskDecoder(nn.Module):
     position: Tensor
@@ -20,7 +22,7 @@ class MaskDecoder(nn.Module):
         super().__init__()
         self.net = decoder = model.mask_decoder
         position = model.get_image_wide_positional_embeddings()
-        self.register_buffer("position", position.flatten(2).mT.contiguous().detach())
+        self.register_buffer("position", position[0].permute(1, 2, 0).contiguous().detach())
         self.register_buffer("no_mask", model.prompt_encoder.no_mask_embed.weight.detach())
         tokens = [decoder.iou_token.weight, decoder.mask_tokens.weight]
         if hasattr(decoder, "obj_score_token"):
@@ -28,12 +30,18 @@ class MaskDecoder(nn.Module):
         self.score_index = len(tokens) - 2
         self.register_buffer("output_tokens", torch.cat(tokens).detach())
 
-    def forward(self, levels: list[Tensor], prompts: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits [P, 4, S/4, S/4] and predicted IoU [P, 4] for embedded prompts [P, T, C].
+    def forward(self, levels: list[Tensor], prompts: Tensor, cells: Box) -> tuple[Tensor, Tensor]:
+        """Logits [P, 4, 4h, 4w] and predicted IoU [P, 4] for embedded prompts [P, T, C].
 
-        `levels` are one image's maps, [H, W, C] each, finest first.
+        `levels` are one image's maps, [H, W, C] each, finest first. Only the h x w `cells` of
+        the coarsest, and the same part of the others, are read.
         """
-        net, (*skips, coarse) = self.net, levels
+        net, position = self.net, self.position[cells.window].flatten(0, 1)[None]
+        zooms = [len(level) // len(levels[-1]) for level in levels]
+        *skips, coarse = (
+            level[Box(*(edge * zoom for edge in cells)).window]
+            for level, zoom in zip(levels, zooms, strict=True)
+        )
         start = torch.cat([self.output_tokens.expand(len(prompts), -1, -1), prompts], dim=1)
         tokens, image = start, coarse.flatten(0, 1)[None] + self.no_mask
         for layer in net.transformer.layers:
@@ -41,14 +49,14 @@ class MaskDecoder(nn.Module):
                 tokens = _attend(layer.self_attn, tokens, tokens, tokens)
             else:
                 tokens = tokens + _attend(layer.self_attn, tokens + start, tokens + start, tokens)
-            tokens, placed = layer.layer_norm1(tokens), image + self.position
+            tokens, placed = layer.layer_norm1(tokens), image + position
             read = _attend(layer.cross_attn_token_to_image, tokens + start, placed, image)
             tokens = layer.layer_norm2(tokens + read)
             tokens = layer.layer_norm3(tokens + layer.mlp(tokens))
             written = _attend(layer.cross_attn_image_to_token, placed, tokens + start, tokens)
             image = layer.layer_norm4(image + written)
         final = net.transformer.final_attn_token_to_image
-        read = _attend(final, tokens + start, image + self.position, image)
+        read = _attend(final, tokens + start, image + position, image)
         tokens = net.transformer.layer_norm_final_attn(tokens + read)[:, self.score_index :]
         filters = [mlp(tokens[:, 1 + i]) for i, mlp in enumerate(net.output_hypernetworks_mlps)]
         pixels = self._upscale(image.unflatten(1, coarse.shape[:2]), skips)

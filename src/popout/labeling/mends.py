@@ -8,7 +8,7 @@ import numpy as np
 from popout.data.images import encode, size_of
 from popout.data.masks import read_map
 from popout.data.objects import Object, ids_of, objects_from_ids
-from popout.labeling.labeler import Label
+from popout.labeling.result import Label
 from popout.runtime.errors import PopoutError
 from popout.runtime.progress import counted
 from popout.runtime.record import Record, State

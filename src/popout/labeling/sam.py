@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from popout.data.images import resize
+from popout.data.objects import Box
 from popout.labeling.hiera import HieraEncoder
 from popout.labeling.mask_decoder import MaskDecoder
 from popout.runtime.cache import digest
@@ -23,7 +24,8 @@ from popout.runtime.hub import model_folder
 
 _MEAN, _STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 _STABLE_MARGIN, _STABLE_SHARE = 0.05, 0.98
-_RECENT_IMAGES, _RECENT_PROMPTS = 3, 96
+_RECENT_IMAGES, _RECENT_PROMPTS = 4, 96
+_SLACK = 1e-6  # so that rounding does not add a cell to a window that ends on a cell's edge
 
 
 @dataclass(frozen=True)
@@ -38,22 +40,28 @@ class Embedding:
 
 @dataclass(frozen=True)
 class Prompt:
-    """`points` are [N, 2] pixels as (x, y) and `is_object` is [N]; `box` is (x0, y0, x1, y1)."""
+    """`points` are [N, 2] pixels as (x, y) and `is_object` is [N]; `box` is (x0, y0, x1, y1).
+
+    With a `window`, in the same form as `box`, SAM looks only there, at a fraction of the cost.
+    """
 
     points: np.ndarray
     is_object: np.ndarray
     box: np.ndarray | None = None
+    window: tuple[float, ...] | None = None
 
 
 @dataclass(frozen=True)
 class Masks:
-    """A prompt's answer: logits [4, h, w] on a coarse grid that spans the image, and scores [4].
+    """A prompt's answer: logits [4, h, w] on a coarse grid, and scores [4].
 
-    Mask 0 is the one SAM gives when asked for a single mask; 1 to 3 are its alternatives.
+    Mask 0 is the one SAM gives when asked for a single mask; 1 to 3 are its alternatives. The grid
+    spans the image or, for a prompt with a window, the `extent` (x0, y0, x1, y1) around that.
     """
 
     logits: np.ndarray
     scores: np.ndarray
+    extent: np.ndarray | None = None
 
 
 def sam_folder(name: str | Path) -> Path:
@@ -127,15 +135,16 @@ class Sam:
         groups: dict[object, list[int]] = defaultdict(list)
         for index, prompt in enumerate(prompts):
             alone = index if self.device.type == "cpu" else None
-            groups[len(prompt.points), prompt.box is None, alone].append(index)
+            groups[len(prompt.points), prompt.box is None, prompt.window, alone].append(index)
         answers: dict[int, Masks] = {}
         for indices in groups.values():
             tokens = self._embed_prompts(embedding, [prompts[index] for index in indices])
-            logits, scores = (
-                part.float().cpu().numpy() for part in self._decoder(embedding.levels, tokens)
-            )
+            cells, extent = self._cells_around(embedding, prompts[indices[0]].window)
+            decoded = self._decoder(embedding.levels, tokens, cells)
+            logits, scores = (part.float().cpu().numpy() for part in decoded)
             for index, grid, score in zip(indices, logits, scores, strict=True):
-                answers[index] = Masks(self._unpad(grid, embedding), score)
+                grid = self._unpad(grid, embedding) if extent is None else grid
+                answers[index] = Masks(grid, score, extent)
         return [answers[index] for index in range(len(prompts))]
 
     def embed_once(self, image: np.ndarray) -> Embedding:
@@ -151,7 +160,7 @@ class Sam:
 
     def decode_once(self, embedding: Embedding, prompt: Prompt) -> Masks:
         """Remembers recent prompts, so that adding a stroke does not pay for the others again."""
-        key = digest(prompt.points, prompt.is_object, prompt.box)
+        key = digest(prompt.points, prompt.is_object, prompt.box, prompt.window)
         masks = embedding.answers.get(key) or self.decode(embedding, [prompt])[0]
         _remember(embedding.answers, key, masks, _RECENT_PROMPTS)
         return masks
@@ -168,6 +177,18 @@ class Sam:
             return self.side, self.side
         scale = self.side / max(image.shape[:2])
         return max(int(image.shape[0] * scale + 0.5), 1), max(int(image.shape[1] * scale + 0.5), 1)
+
+    def _cells_around(
+        self, embedding: Embedding, window: tuple[float, ...] | None
+    ) -> tuple[Box, np.ndarray | None]:
+        """The part of the embedding's coarsest level that holds a window, and that in pixels."""
+        count = len(embedding.levels[-1])
+        if window is None:
+            return Box(0, 0, count, count), None
+        cell = np.tile(np.divide(embedding.size, embedding.filled)[::-1], 2) * self.side / count
+        edges = np.divide(window, cell)
+        cells = np.r_[np.floor(edges[:2] + _SLACK), np.ceil(edges[2:] - _SLACK)].clip(0, count)
+        return Box(*cells.astype(int).tolist()), cells * cell
 
     def _embed_prompts(self, embedding: Embedding, prompts: list[Prompt]) -> Tensor:
         scale = np.divide(embedding.filled, embedding.size)[::-1]

@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from popout.data.images import Size, resize, size_of
+from popout.data.objects import objects_from_ids
 from popout.data.scene import Scene
-from popout.data.scribbles import BACKGROUND, OBJECT, UNLABELLED
+from popout.data.scribbles import BACKGROUND, OBJECT, UNLABELLED, resize_scribble
+from popout.labeling.recipes.views import VIEWS
+from popout.labeling.result import Label
 from popout.labeling.sam import Embedding, Prompt, Sam
-from popout.labeling.views import VIEWS
 from popout.ops.crf import Kernel, dense_crf
 from popout.ops.hha import hha
 from popout.runtime.cache import seed_from
@@ -45,9 +48,21 @@ class InitialMask(NamedTuple):
     consistency: float
 
 
-def label_by_paper(
+def label_by_paper(sam: Sam, scene: Scene, scribble: np.ndarray, config: PaperConfig) -> Label:
+    """The paper makes one mask, so its objects are that mask's connected pieces."""
+    evidence, confidence = _evidence(
+        sam, scene, resize_scribble(scribble, size_of(scene.rgb)), config
+    )
+    mask = resize(evidence.astype(np.float32, copy=False), scene.size) > 0
+    confidence = float(np.clip(confidence, 0, 1))
+    count, ids = cv2.connectedComponents(mask.view(np.uint8))
+    return Label(mask, confidence, objects_from_ids(ids, [confidence] * (count - 1)))
+
+
+def _evidence(
     sam: Sam, scene: Scene, scribble: np.ndarray, config: PaperConfig
 ) -> tuple[np.ndarray, float]:
+    """A map at the working size that is above 0 on the object, and a confidence."""
     # A generator for each branch, so that switching one off leaves the other's points alone.
     first, second = np.random.default_rng(seed_from(config.seed, scene.rgb, scribble)).spawn(2)
     size = size_of(scribble)
