@@ -1,80 +1,89 @@
-"""The model card's scores: a detector on data sets with masks, under changes to depth and steps."""
+"""The model card's scores: a detector on data sets with masks, and with one of its senses spoilt.
+
+The spoiling is written here, apart from training's, so that a model cannot pass by knowing it.
+"""
 
 import argparse
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+import cv2
 import numpy as np
 
 import popout
 from popout.data.dataset import open_dataset
-from popout.data.depth import read_stored
-from popout.data.images import write_png
 from popout.evaluation.metrics import score_map
 
+READ_NOISE = 2.0  # grey levels, as a cheap camera has in the dark
 
-def as_it_is(data):
+
+def as_it_is(photo, depth, mask, rng):
+    return photo, depth
+
+
+def without_depth(photo, depth, mask, rng):
+    return photo, None
+
+
+def sensor_noise(photo, depth, mask, rng):
+    return rng.normal(8, 6, photo.shape).clip(0, 255).astype(np.uint8), depth
+
+
+def one_percent_light(photo, depth, mask, rng):
+    dimmed = 0.01 * photo + rng.normal(0, READ_NOISE, photo.shape)
+    return np.rint(dimmed).clip(0, 255).astype(np.uint8), depth
+
+
+def painted_out(photo, depth, mask, rng):
+    hole = cv2.dilate(mask.view(np.uint8), np.ones((15, 15), np.uint8))
+    return cv2.inpaint(photo, hole, 5, cv2.INPAINT_TELEA), depth
+
+
+def upside_down(photo, depth, mask, rng):
+    return photo, depth[::-1]
+
+
+def near_for_far(photo, depth, mask, rng):
+    return photo, np.nanmin(depth) + np.nanmax(depth) - depth
+
+
+CONDITIONS = {
+    "as it is": as_it_is,
+    "without depth": without_depth,
+    "colour replaced by sensor noise": sensor_noise,
+    "1% of the light, with noise": one_percent_light,
+    "object painted out of the photo": painted_out,
+    "depth upside down": upside_down,
+    "near and far swapped": near_for_far,
+}
+
+
+def scores(detector, data, change):
+    """Mean S, MAE and IoU."""
+    rng, rows = np.random.default_rng(0), []
     for sample in data.samples:
         scene = sample.read(data.depth_options)
-        yield scene.photo, scene.depth and scene.depth.metres, sample.read_mask(scene.size)
+        mask = sample.read_mask(scene.size)
+        photo, depth = change(scene.photo, scene.depth and scene.depth.metres, mask, rng)
+        found = detector(photo, depth, depth_scale=1.0)
+        rows.append(score_map(found.saliency, mask))
+    return np.mean([(row.s, row.mae, row.iou) for row in rows], axis=0)
 
 
-def without_depth(cases):
-    return ((photo, None, mask) for photo, _, mask in cases)
-
-
-def inverted(data, folder):
-    """A copy whose 8-bit depth has the other polarity, which popout must find out by itself."""
-    for sample in data.samples:
-        values = read_stored(sample.depths[0], data.depth_options).values
-        scene = sample.read(data.depth_options)
-        planes = {
-            "rgb": scene.photo,
-            "depth": (255 - np.nan_to_num(values)).astype(np.uint8),
-            "mask": sample.read_mask(scene.size) * np.uint8(255),
-        }
-        for name, pixels in planes.items():
-            write_png(folder / name / f"{sample.stem}.png", pixels)
-    return open_dataset(folder, ["depth", "mask"])
-
-
-def twins(cases):
-    """Each photo beside its mirror image. One object is at 1.2 m and its twin at 3 m."""
-    for index, (photo, _, mask) in enumerate(cases):
-        left = np.hstack([mask, np.zeros_like(mask)])
-        near, far = (left, left[:, ::-1]) if index % 2 else (left[:, ::-1], left)
-        wall = np.linspace(5, 3.5, len(mask))[:, None]
-        yield np.hstack([photo, photo[:, ::-1]]), np.select([near, far], [1.2, 3.0], wall), near
-
-
-def show(title, detector, cases):
-    rows = [score_map(detector(photo, depth).saliency, mask) for photo, depth, mask in cases]
-    s, mae, iou = np.mean([(row.s, row.mae, row.iou) for row in rows], axis=0)
-    print(f"{title}: S {s:.3f}, MAE {mae:.3f}, IoU {iou:.3f}", flush=True)
-
-
-def score(path, model, steps):
-    data, detector = open_dataset(path, ["depth", "mask"]), popout.Detector.from_pretrained(model)
-    show(path.name, detector, as_it_is(data))
-    if depths := data.samples[0].depths:
-        show("  without depth", detector, without_depth(as_it_is(data)))
-        if np.nanmax(read_stored(depths[0], data.depth_options).values) <= 255:
-            with TemporaryDirectory() as folder:
-                show("  with inverted depth", detector, as_it_is(inverted(data, Path(folder))))
-    else:
-        show("  twins", detector, twins(as_it_is(data)))
-        show("  twins without depth", detector, without_depth(twins(as_it_is(data))))
-    for count in steps:
-        show(
-            f"  {count} steps", popout.Detector.from_pretrained(model, steps=count), as_it_is(data)
-        )
+def main(plain, spoilt, model):
+    detector = popout.Detector.from_pretrained(model)
+    print("| Set | Images | Input | S | MAE | IoU |\n|---|---|---|---|---|---|")
+    for path in [*spoilt, *plain]:
+        data = open_dataset(path, ["depth", "mask"])
+        names = ["as it is", "without depth"] if data.samples[0].depths else ["as it is"]
+        for name in CONDITIONS if path in spoilt else names:
+            figures = " | ".join(f"{x:.3f}" for x in scores(detector, data, CONDITIONS[name]))
+            print(f"| `{path.name}` | {len(data.samples):,} | {name} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="+", type=Path)
+    parser.add_argument("data", nargs="*", type=Path, help="scored with and without depth")
+    parser.add_argument("--spoil", action="append", default=[], type=Path, help="in every way")
     parser.add_argument("--model", help="a run folder; by default the shipped model")
-    parser.add_argument("--steps", nargs="*", type=int, default=[2, 4, 10])
     options = parser.parse_args()
-    for each in options.data:
-        score(each, options.model, options.steps)
+    main(options.data, options.spoil, options.model)

@@ -11,8 +11,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import popout
 from popout.data.dataset import open_dataset
+from popout.labeling.recipes.strokes.recipe import StrokesConfig
 from popout.labeling.sam import Prompt, Sam, sam_folder
-from popout.labeling.strokes import StrokesConfig
 from popout.models.base import Inputs
 from popout.models.registry import DEFAULT_MODEL, MODELS
 from popout.runtime.device import autocast
@@ -88,7 +88,7 @@ def bare_inputs(model, batch=1):
     device, size = next(model.parameters()).device, model.config.size
     return Inputs(
         torch.rand(batch, 3, size, size, device=device),
-        torch.rand(batch, 1, size, size, device=device),
+        torch.rand(batch, model.config.depth_channels, size, size, device=device),
     )
 
 

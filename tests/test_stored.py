@@ -12,7 +12,7 @@ import popout
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.parametrize("name", ["s2diff", "casgnn"])
+@pytest.mark.parametrize("name", ["s2diff", "casgnn", "fast"])
 def test_a_format_1_run_predicts_as_it_did_and_resumes(name, data, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("POPOUT_FLOAT32", "1")
     run = shutil.copytree(STORED / name, tmp_path / "run")

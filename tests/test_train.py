@@ -10,17 +10,15 @@ from helpers import COMMAND, SMALL, disc_scene, iou, make_dataset, save, small
 from safetensors.torch import load_file
 
 import popout
-from popout import Label, PopoutError
-from popout.data.dataset import open_dataset
-from popout.data.scene import read_scene
+from popout import PopoutError
+from popout.models.base import ModelConfig
 from popout.models.s2diff.model import S2Diff
 from popout.training import augment
 from popout.training.batches import Batches
 from popout.training.config import TrainConfig
 from popout.training.examples import Example, Planes, hold_out
 from popout.training.loop import Trainer
-from popout.training.second_opinion import SecondOpinion
-from popout.training.synthetic import empty_scene, twin_scene
+from popout.training.scenes.simple import empty_scene, twin_scene
 
 FROM_STROKES = {"model": SMALL["model"], "train": {"validations": 1}}
 
@@ -37,7 +35,7 @@ def test_a_run_learns_and_loads_as_a_model(small_run):
     assert iou(popout.Detector.from_pretrained(small_run)(photo, depth).mask, mask) > 0.75
     page = (small_run / "report.html").read_text()
     assert "Step 70 of 70" in page and page.count("image/svg") == 2 and "image/jpeg" in page
-    assert not (small_run / ".scratch").exists()
+    assert not (small_run / ".popout/scratch").exists()
 
 
 @pytest.mark.parametrize(("holdout", "saved"), [(0.5, 1), (0.1, 2)])
@@ -78,25 +76,6 @@ def test_given_labels_and_a_bad_file(data, tmp_path):
     make_dataset(tmp_path, 2, [None, None, None, "labels"])
     outcome = popout.train(data, "run", labels="labels", max_steps=1, config=FROM_STROKES)
     assert outcome.done == 2 and "s2.png: has no label" in outcome.failures[0]
-
-
-def test_a_second_opinion_trims_only_doubted_labels_that_take_in_too_much(data, small_run):
-    photo, depth, scribble, disc = disc_scene(99)
-    table, elsewhere = disc.copy(), np.roll(disc, 25, axis=1)
-    table[48:], scribble[55, 10:30] = True, 1
-    sets = [open_dataset(root, []) for root in (data, data / "rgb")]
-    config = TrainConfig(second_opinion=str(small_run), doubted_sets=("data",))
-    review, scene = SecondOpinion(config, sets), read_scene(photo, depth, scribble)
-    trimmed, label = review(sets[0], scene, Label(table, 1))
-    assert iou(label.mask, disc) > 0.75 and not trimmed.scribble[55].any()
-    assert np.array_equal(trimmed.scribble[:50], scribble[:50])
-    for where, mask in ((sets[1], table), (sets[0], disc), (sets[0], elsewhere)):
-        assert review(where, scene, Label(mask, 1))[1].mask is mask
-    settings = {"second_opinion": str(small_run), "doubted_sets": ["dat"]}
-    with pytest.raises(PopoutError, match="did you mean data"):
-        popout.train(data, "run", config=small(train=settings))
-    with pytest.raises(PopoutError, match="together"):
-        popout.train(data, "run", config=small(train={"doubted_sets": ["data"]}))
 
 
 def test_mixed_supervision_must_be_chosen(data):
@@ -211,7 +190,7 @@ def test_an_epoch_repeats_images_with_depth_in_new_views(monkeypatch):
     monkeypatch.setattr(Example, "read", lambda example: planes)
     examples = [Example("a", "a", 1, True, None), Example("b", "b", 0, False, None)]
     config = TrainConfig(depth_repeats=3, batch_size=2, weigh_by_confidence=True)
-    batches = Batches(examples, config, 32)
+    batches = Batches(examples, config, ModelConfig(size=32))
     two_epochs = [batches[step] for step in range(2 * batches.per_epoch)]
     assert sorted(torch.cat([b.targets.weight for b in two_epochs])) == [0.25] * 2 + [1] * 6
     assert len(torch.cat([b.inputs.rgb for b in two_epochs]).unique(dim=0)) == 8
@@ -224,7 +203,7 @@ def test_augmentation_keeps_the_planes_aligned(seed):
         np.random.default_rng(seed),
         Planes(photo, (1500 / depth).astype("f4"), mask * np.uint8(255), scribble),
     )
-    moved = augment.moved(planes, TrainConfig(zoom=0.3), seed % 2, rng)
+    moved = augment.random_affine(planes, TrainConfig(zoom=0.3), seed % 2, rng)
     assert (
         iou(moved.label > 128, moved.rgb[..., 0] > 160)
         > 0.95

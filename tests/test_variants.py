@@ -27,7 +27,9 @@ def build(name, **changes):
 def inputs_for(model):
     torch.manual_seed(1)
     size = model.config.size
-    return Inputs(torch.rand(2, 3, size, size) * 2 - 1, torch.rand(2, 1, size, size))
+    return Inputs(
+        torch.rand(2, 3, size, size) * 2 - 1, torch.rand(2, model.config.depth_channels, size, size)
+    )
 
 
 def wake(model):
@@ -42,7 +44,8 @@ def assert_every_parameter_learns(model):
     wake(model)
     inputs = inputs_for(model)
     model(
-        inputs, Targets(inputs.depth.round(), (inputs.depth * 3).byte(), torch.ones(2))
+        inputs,
+        Targets(inputs.depth[:, :1].round(), (inputs.depth[:, :1] * 3).byte(), torch.ones(2)),
     ).backward()
     trained = [
         (name, weight.grad) for name, weight in model.named_parameters() if weight.requires_grad
@@ -126,7 +129,7 @@ def test_the_fast_model_computes_its_condition_once_and_saves_no_frozen_weight()
     model.predict(inputs_for(model), [0, 1])
     assert len(calls) == 1
     saved = [key.split(".") for key in own_weights(model) if ".body." in key]
-    assert {int(key[4]) for key in saved} == set(range(4, 12))
+    assert {int(key[4]) for key in saved} == set(range(12))
     assert all({"up", "down"} & set(key) for key in saved)
 
 

@@ -58,16 +58,25 @@ class Backbone(nn.Module):
 
     def forward(self, image: Tensor, hint: Tensor | None = None) -> list[Tensor]:
         """Only a ViT takes a `hint` from its `hint_layer`."""
-        image = ((image - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
-        maps = self.net(image) if hint is None else self.net(image, hint)
+        maps = self.features(image, hint)
         return [
             resized(project(level), (size, size)).contiguous(memory_format=torch.channels_last)
             for level, project, size in zip(maps, self.projections, self.sizes, strict=True)
         ]
 
-    def hint_layer(self, width: int) -> nn.Module:
-        """Turns a map into a hint. It starts at zero, so the pretrained blocks are not upset."""
+    def features(self, image: Tensor, hint: Tensor | None = None) -> list[Tensor]:
+        """The network's own maps, before they are projected to the widths asked for."""
+        image = ((image - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        return self.net(image) if hint is None else self.net(image, hint)
+
+    def hint_layer(self, width: int, late: bool) -> nn.Module:
+        """Turns a map into a hint. It starts at zero, so the pretrained blocks are not upset.
+
+        The hint enters where the frozen part ends but, if `late`, not before the first tap.
+        """
         assert isinstance(self.net, VitLevels)
+        if late:
+            self.net.hint_block = max(self.net.hint_block, self.net.taps[0])
         layer = SubPixel(width, self.net.body.embed_dim, 1)
         for weight in layer.parameters():
             nn.init.zeros_(weight)

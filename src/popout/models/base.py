@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-import torch
 from torch import Tensor, nn
 
-from popout.data.images import resize, resize_nearest
 from popout.models.backbones import Backbone
+from popout.models.inputs import GEOMETRY_CHANNELS
 from popout.models.vit import Tuning
 from popout.runtime.settings import bounded
 
@@ -21,7 +19,8 @@ class ModelConfig:
     """Backbones are `timm` names; without a `depth_backbone`, depth gets a copy of `backbone`.
 
     `tuned_blocks` freezes a ViT except for that many blocks at its end. Those learn in full,
-    or through low-rank updates if `tuned_rank` is not 0.
+    or through low-rank updates if `tuned_rank` is not 0. With `geometry`, depth comes with its
+    normals and relief.
     """
 
     backbone: str = "pvt_v2_b4"
@@ -29,6 +28,11 @@ class ModelConfig:
     size: int = bounded(352, 32, 2048)
     tuned_blocks: int | None = bounded(None, 0)
     tuned_rank: int = bounded(0, 0)
+    geometry: bool = False
+
+    @property
+    def depth_channels(self) -> int:
+        return GEOMETRY_CHANNELS if self.geometry else 1
 
     @property
     def tuning(self) -> Tuning | None:
@@ -36,7 +40,7 @@ class ModelConfig:
 
 
 class Inputs(NamedTuple):
-    """`rgb` [B, 3, S, S] and `depth` [B, 1, S, S] come from `input_planes`."""
+    """`rgb` [B, 3, S, S] and `depth` [B, 1 or 5, S, S] come from `input_planes`."""
 
     rgb: Tensor
     depth: Tensor
@@ -48,15 +52,6 @@ class Targets(NamedTuple):
     label: Tensor
     scribble: Tensor
     weight: Tensor
-
-
-def input_planes(rgb: np.ndarray, nearness: np.ndarray | None, size: int) -> tuple[Tensor, Tensor]:
-    """A uint8 photo in -1..1, and nearness in 0.25..1 with 0 wherever depth is unknown."""
-    colour = torch.tensor(resize(rgb, (size, size))).permute(2, 0, 1) / 127.5 - 1
-    if nearness is None:
-        return colour, torch.zeros(1, size, size)
-    depth = torch.tensor(resize_nearest(nearness, (size, size)))
-    return colour, (0.25 + 0.75 * depth[None]).nan_to_num(0)
 
 
 class SaliencyModel(nn.Module, ABC):
@@ -81,7 +76,9 @@ class SaliencyModel(nn.Module, ABC):
             dilated=dilated,
         )
         self.rgb_backbone = backbone(config.backbone, 3, tuning=config.tuning)
-        self.depth_backbone = backbone(config.depth_backbone or config.backbone, 1)
+        self.depth_backbone = backbone(
+            config.depth_backbone or config.backbone, config.depth_channels
+        )
 
     @property
     def backbones(self) -> tuple[Backbone, Backbone]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
@@ -19,7 +20,7 @@ from popout.runtime.files import replacing, write_json
 from popout.runtime.hub import model_folder
 from popout.runtime.settings import require_choice, updated
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "shipped"
 
 
@@ -32,13 +33,29 @@ class StoredModel:
     settings: dict[str, Any]
 
     def load(self, changes: Mapping[str, Any] | None = None) -> SaliencyModel:
-        """Builds it, with `changes` to settings that the weights do not depend on."""
+        """Builds it, with `changes` to settings that the weights do not depend on.
+
+        A model may also gain `geometry` or more low-rank `tuned_blocks`, to be fine-tuned with.
+        """
         kind, path = MODELS[self.kind], self.folder / "model.safetensors"
-        model = kind.build(
-            updated(kind.config, {**self.settings, **(changes or {})}, "model"), False
-        )
-        load_weights(model, read_tensors(path)[0], path)
+        stored = updated(kind.config, self.settings, "model")
+        config = updated(stored, changes or {}, "model")
+        model, weights = kind.build(config, False), read_tensors(path)[0]
+        gains_blocks = stored.tuned_rank and (config.tuned_blocks or 0) > (stored.tuned_blocks or 0)
+        if gains_blocks or config.geometry > stored.geometry:
+            load_weights(kind.build(stored, False), weights, path)  # they must fit what they were
+            weights = _grown(weights, own_weights(model))
+        load_weights(model, weights, path)
         return model
+
+
+def _grown(weights: dict[str, Tensor], fresh: dict[str, Tensor]) -> dict[str, Tensor]:
+    """New layers keep their `fresh` values, and a convolution's new input channels start at 0."""
+    grown = fresh | weights
+    for name, old in weights.items():
+        if name in fresh and old.ndim == 4 and (more := fresh[name].shape[1] - old.shape[1]) > 0:
+            grown[name] = F.pad(old, (0, 0, 0, 0, 0, more))
+    return grown
 
 
 def find_model(name: str | Path | None) -> StoredModel:
@@ -55,7 +72,10 @@ def find_model(name: str | Path | None) -> StoredModel:
                 f"reads ({FORMAT_VERSION}); upgrade popout"
             )
         require_choice(stored["model"], MODELS, f"model in {path}")
-        return StoredModel(folder, stored["model"], dict(stored["settings"]))
+        settings = dict(stored["settings"])
+        if stored["format_version"] == 1:
+            settings["geometry"] = False
+        return StoredModel(folder, stored["model"], settings)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise PopoutError(
             f"{path}: does not describe a popout model ({first_line(error)})"

@@ -49,22 +49,23 @@ class VitLevels(nn.Module):
                 block.attn = _QuickAttention(block.attn)
         self.taps = sorted({math.ceil(count * (tap + 1) / _TAPS) for tap in range(_TAPS)})
         self.widths = [self.body.embed_dim * len(self.taps)] * levels
-        self.frozen_blocks = max(count - tuning.blocks, 0) if tuning else 0
+        frozen_blocks = max(count - tuning.blocks, 0) if tuning else 0
+        self.hint_block = frozen_blocks
         if tuning:
             self.body.requires_grad_(False)
-            for block in self.body.blocks[self.frozen_blocks :]:
+            for block in self.body.blocks[frozen_blocks:]:
                 if tuning.rank:
                     add_updates(block, tuning.rank)
                 else:
                     block.requires_grad_(True)
 
     def forward(self, image: Tensor, hint: Tensor | None = None) -> list[Tensor]:
-        """`hint` [B, C, h, w] is added to the patches where the frozen part ends."""
+        """`hint` [B, C, h, w] is added to the patches that enter `hint_block`."""
         body, patches = self.body, []
         tokens = body.patch_embed(resized(image, (self.side, self.side)))
         tokens = body.norm_pre(body._pos_embed(tokens))
         for index, block in enumerate(body.blocks):
-            if hint is not None and index == self.frozen_blocks:
+            if hint is not None and index == self.hint_block:
                 cells = resized(hint, body.patch_embed.grid_size).flatten(2).mT
                 unit = _HINT_SHARE * tokens.std(dim=2, keepdim=True)
                 tokens = tokens + unit * F.pad(cells, (0, 0, body.num_prefix_tokens, 0))

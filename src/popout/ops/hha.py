@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from numba import prange
 
+from popout.ops.holes import fill_holes
 from popout.ops.kernels import serial, threaded
 
 _MOMENTS = 9
@@ -28,15 +29,6 @@ def hha(metres: np.ndarray, camera: tuple[float, float, float, float]) -> np.nda
     angle = np.degrees(np.arccos(cosine.clip(-1, 1))) + 38
     channels = cv2.merge([31000 / np.maximum(z, 100), height - floor, angle])
     return cv2.convertScaleAbs(channels)  # rounds and clips; nothing here is negative
-
-
-def fill_holes(values: np.ndarray, known: np.ndarray) -> np.ndarray:
-    if known.all():
-        return values
-    _, nearest = cv2.distanceTransformWithLabels(
-        (~known).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
-    )
-    return values[known][nearest - 1]  # the labels count known pixels in reading order
 
 
 def _gravity(normals: np.ndarray) -> np.ndarray:

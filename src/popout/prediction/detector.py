@@ -12,7 +12,8 @@ from torch import nn
 from popout.data.depth import DepthOptions, Intrinsics, Near
 from popout.data.images import ImageLike, resize
 from popout.data.scene import Scene, read_scene
-from popout.models.base import Inputs, SaliencyModel, input_planes
+from popout.models.base import Inputs, SaliencyModel
+from popout.models.inputs import input_planes
 from popout.models.low_rank import fold_updates
 from popout.models.store import find_model
 from popout.prediction.result import Prediction
@@ -65,9 +66,9 @@ class Detector:
         return digest(self.model.config, [digest(weight) for weight in weights])
 
     def predict_scene(self, scene: Scene) -> Prediction:
-        rgb, depth = input_planes(
-            scene.rgb, scene.depth.nearness() if scene.depth else None, self.model.config.size
-        )
+        config, nearness = self.model.config, scene.depth.nearness() if scene.depth else None
+        planes = input_planes(scene.rgb, nearness, config.size, config.geometry)
+        rgb, depth = (torch.from_numpy(plane) for plane in planes)
         seed = seed_from(scene.rgb[::4, ::4])
         with self._running, torch.inference_mode(), autocast(self.device):
             inputs = Inputs(rgb[None].to(self.device), depth[None].to(self.device))

@@ -1,4 +1,4 @@
-"""Random changes to an example's geometry, colours and depth."""
+"""Random changes to an example's geometry and colours, and the random fields they use."""
 
 import cv2
 import numpy as np
@@ -19,7 +19,9 @@ def squared(planes: Planes, size: int) -> Planes:
     )
 
 
-def moved(planes: Planes, config: TrainConfig, flip: bool, rng: np.random.Generator) -> Planes:
+def random_affine(
+    planes: Planes, config: TrainConfig, flip: bool, rng: np.random.Generator
+) -> Planes:
     """Flips, rotates and zooms a square example."""
     size = len(planes.rgb)
     angle = rng.uniform(-1, 1) * config.rotation * (rng.random() < 0.5)
@@ -50,18 +52,18 @@ def smooth_field(size: int, cells: int, rng: np.random.Generator) -> np.ndarray:
     return cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC)
 
 
-def with_faults(nearness: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Depth as other cameras give it: on another curve, blurred, misaligned, wavy or holed."""
-    size = len(nearness)
-    if np.isnan(nearness).all():
-        return nearness
-    nearness = nearness ** np.float32(np.exp(rng.uniform(-0.6, 0.6)))
-    if rng.random() < 0.4:
-        nearness = cv2.blur(nearness, (int(rng.integers(2, size // 24 + 3)),) * 2)
-    if rng.random() < 0.3:
-        nearness = np.roll(nearness, rng.integers(-size // 64, size // 64 + 1, 2), (0, 1))
-    if rng.random() < 0.3:
-        nearness = (nearness + smooth_field(size, 8, rng) * rng.uniform(0, 0.08)).clip(0, 1)
-    if rng.random() < 0.25:
-        nearness[smooth_field(size, 16, rng) > rng.uniform(0.7, 1.8)] = np.nan
-    return nearness
+def log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
+    return low * (high / low) ** rng.random()
+
+
+def blurred(image: np.ndarray, sigma: float) -> np.ndarray:
+    """About a Gaussian blur, at a cost that does not grow with `sigma`."""
+    return cv2.stackBlur(image, (2 * round(2 * sigma) + 1,) * 2)
+
+
+def stretched(nearness: np.ndarray) -> np.ndarray:
+    """Back to 0..1, as a map that is read from a file is."""
+    sample = nearness[::3, ::3]
+    sample = sample[np.isfinite(sample)]
+    low, high = np.percentile(sample, (0.5, 99.5)).tolist() if sample.size else (0, 0)
+    return ((nearness - low) / max(high - low, 1e-4)).clip(0, 1)

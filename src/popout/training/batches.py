@@ -7,14 +7,13 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from popout.models.base import Inputs, Targets, input_planes
+from popout.models.base import Inputs, ModelConfig, Targets
+from popout.models.inputs import input_planes
 from popout.runtime.cache import seed_from
 from popout.training import augment
 from popout.training.config import TrainConfig
 from popout.training.examples import Example, Planes
-from popout.training.synthetic import empty_scene, twin_scene
-
-_DEPTH_DROPOUT = 0.15
+from popout.training.variety import varied
 
 
 @dataclass(frozen=True)
@@ -27,12 +26,11 @@ class Batch:
         return inputs, Targets(*(tensor.to(device) for tensor in self.targets))
 
 
-def collate(examples: Sequence[Planes], weights: Sequence[float]) -> Batch:
-    size = len(examples[0].rgb)
-    rgb, depth = zip(*(input_planes(p.rgb, p.nearness, size) for p in examples), strict=True)
+def collate(examples: Sequence[Planes], weights: Sequence[float], model: ModelConfig) -> Batch:
+    prepared = [input_planes(p.rgb, p.nearness, model.size, model.geometry) for p in examples]
     label = torch.from_numpy(np.array([[planes.label] for planes in examples])) / 255
     scribble = torch.from_numpy(np.array([[planes.scribble] for planes in examples]))
-    inputs = Inputs(torch.stack(rgb), torch.stack(depth))
+    inputs = Inputs(*(torch.from_numpy(np.stack(part)) for part in zip(*prepared, strict=True)))
     return Batch(inputs, Targets(label, scribble, torch.tensor(weights)))
 
 
@@ -40,7 +38,7 @@ def collate(examples: Sequence[Planes], weights: Sequence[float]) -> Batch:
 class Batches:
     examples: list[Example]
     config: TrainConfig
-    size: int
+    model: ModelConfig
     rank: int = 0
     processes: int = 1
 
@@ -64,22 +62,15 @@ class Batches:
         weights = [
             0.25 + 0.75 * e.confidence**2 if config.weigh_by_confidence else 1.0 for e, *_ in chosen
         ]
-        return collate(planes, weights)
+        return collate(planes, weights, self.model)
 
     def _augmented(self, example: Example, turn: int) -> Planes:
         """The example as it is seen for the `turn`-th time."""
         config = self.config
         rng = np.random.default_rng(seed_from(config.seed, example.key, turn))
-        has_depth = not config.depth_faults or rng.random() > _DEPTH_DROPOUT
         flip = (seed_from(config.seed, example.key) + turn) % 2 == 1  # so two turns see both sides
-        planes = augment.moved(augment.squared(example.read(), self.size), config, flip, rng)
-        kind = rng.random()
-        if kind < config.empty_share:
-            planes, has_depth = empty_scene(planes, rng), rng.random() < 0.5
-        elif kind < config.empty_share + config.twin_share:
-            planes = twin_scene(planes, rng, has_depth)
-        nearness = planes.nearness if has_depth else np.full_like(planes.nearness, np.nan)
-        return planes._replace(
-            rgb=augment.jittered(planes.rgb, config.jitter, rng),
-            nearness=augment.with_faults(nearness, rng) if config.depth_faults else nearness,
+        planes = augment.squared(example.read(), self.model.size)
+        planes = augment.random_affine(planes, config, flip, rng)
+        return varied(
+            planes, lambda: self.examples[rng.integers(len(self.examples))].read(), config, rng
         )

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from popout.runtime.errors import PopoutError
 from popout.runtime.settings import bounded
 
 
@@ -26,8 +25,7 @@ class TrainConfig:
     holdout: float = bounded(0.05, 0, 0.5)
     validations: int = bounded(10, 1)
     weigh_by_confidence: bool = False
-    second_opinion: str | None = None
-    doubted_sets: tuple[str, ...] = ()
+    doubt_labels: bool = False
     depth_repeats: int = bounded(1, 1)
     recompute: bool = True
 
@@ -38,10 +36,11 @@ class TrainConfig:
     depth_faults: bool = False
     empty_share: float = bounded(0.0, 0, 0.5)
     twin_share: float = bounded(0.0, 0, 0.5)
-
-    def __post_init__(self) -> None:
-        if bool(self.second_opinion) != bool(self.doubted_sets):
-            raise PopoutError("set train.second_opinion and train.doubted_sets together")
+    table_share: float = bounded(0.0, 0, 0.5)
+    crowd_share: float = bounded(0.0, 0, 0.5)
+    made_up_depth_share: float = bounded(0.0, 0, 1)
+    colour_fault_share: float = bounded(0.0, 0, 1)
+    wrong_depth_share: float = bounded(0.0, 0, 1)
 
     def total_steps(self, batches: int) -> int:
         steps = max(self.epochs * batches, self.min_steps)

@@ -12,7 +12,7 @@ from popout.data.dataset import DataSet, Sample
 from popout.data.images import fit_within, resize, resize_nearest
 from popout.data.scene import Scene
 from popout.data.scribbles import resize_scribble
-from popout.labeling.labeler import Label
+from popout.labeling.result import Label
 from popout.runtime.cache import digest
 from popout.runtime.files import write_bytes
 from popout.runtime.jobs import for_each
@@ -29,13 +29,14 @@ class Planes(NamedTuple):
 
 @dataclass(frozen=True)
 class Example:
-    """`key` names all of the content, and `photo_key` the photo's alone."""
+    """`key` names all of the content, and `photo_key` the photo's alone. `photo` is its file."""
 
     key: str
     photo_key: str
     confidence: float
     has_depth: bool
     path: Path
+    photo: Path | None = None
 
     def read(self) -> Planes:
         with open(self.path, "rb") as file:
@@ -46,7 +47,6 @@ class Example:
 def prepare_examples(
     samples: list[tuple[DataSet, Sample]],
     label: Callable[[Sample, Scene], Label],
-    review: Callable[[DataSet, Scene, Label], tuple[Scene, Label]],
     with_strokes: bool,
     size: int,
     folder: Path,
@@ -56,7 +56,7 @@ def prepare_examples(
     def prepare(item: tuple[DataSet, Sample]) -> Example:
         data, sample = item
         scene = sample.read(data.depth_options, scribble=with_strokes and bool(sample.scribbles))
-        scene, dense = review(data, scene, label(sample, scene))
+        dense = label(sample, scene)
         stored = fit_within(scene.size, size * 3 // 2)
         nearness = scene.depth.nearness() if scene.depth else np.full(stored, np.nan, np.float32)
         planes = Planes(
@@ -72,7 +72,9 @@ def prepare_examples(
             np.save(content, plane)
         key = digest(content.getvalue())
         write_bytes(folder / key, content.getvalue(), durable=False)
-        return Example(key, digest(scene.rgb), dense.confidence, bool(scene.depth), folder / key)
+        return Example(
+            key, digest(scene.rgb), dense.confidence, bool(scene.depth), folder / key, sample.photo
+        )
 
     examples, failures = for_each(samples, "Preparing labels", prepare)
     return sorted(examples, key=lambda example: example.key), failures

@@ -54,7 +54,7 @@ class Trainer:
         batches = Batches(
             examples,
             config,
-            self.model.config.size,
+            self.model.config,
             processes.process_index,
             processes.num_processes,
         )

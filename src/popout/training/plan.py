@@ -14,6 +14,8 @@ from popout.runtime.errors import PopoutError
 from popout.runtime.settings import as_table, require_choice, updated
 from popout.training.config import TrainConfig
 
+Table = dict[str, Any]
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -22,7 +24,7 @@ class Plan:
     training: TrainConfig
     start: StoredModel | None
 
-    def tables(self) -> dict[str, dict[str, Any]]:
+    def tables(self) -> dict[str, Table]:
         return {
             "model": {"name": self.kind, **as_table(self.model)},
             "train": as_table(self.training),
@@ -35,13 +37,16 @@ class Plan:
         return MODELS[self.kind].build(self.model, self.training.pretrained)
 
 
-def make_plan(model: dict[str, Any], training: dict[str, Any], start: StoredModel | None) -> Plan:
+def make_plan(model: Table, training: Table, start: StoredModel | None) -> Plan:
+    model, training = _migrated(model, training)
     name = model.pop("name", start.kind if start else DEFAULT_MODEL)
     require_choice(name, MODELS, "model")
     if start and name != start.kind:
         raise PopoutError(f"{start.folder}: holds {start.kind}, not {name}; drop --model")
     kind = MODELS[name]
     schedule = updated(TrainConfig(), {**kind.training, **training}, "train")
+    if not schedule.pretrained and "doubt_labels" not in training:
+        schedule = replace(schedule, doubt_labels=False)  # random features know nothing alike
     if "min_steps" not in training and training.keys() & {"epochs", "max_steps"}:
         # A length that was asked for is kept to exactly.
         asked = None if "epochs" in training else schedule.max_steps
@@ -62,4 +67,19 @@ def make_plan(model: dict[str, Any], training: dict[str, Any], start: StoredMode
         raise PopoutError(
             "--no-pretrained leaves nothing worth freezing; drop model.tuned_blocks and --from"
         )
+    if not config.geometry and "colour_fault_share" not in training:
+        schedule = replace(schedule, colour_fault_share=0.0)  # it could not make up for them
     return Plan(name, config, schedule, start)
+
+
+def _migrated(model: Table, training: Table) -> tuple[Table, Table]:
+    """A format 1 run's `settings.toml` as today's settings. It is known by `doubted_sets`."""
+    if training.get("second_opinion"):
+        raise PopoutError(
+            "train.second_opinion and train.doubted_sets are gone, as train now finds doubtful "
+            "labels by itself; remove both"
+        )
+    if "doubted_sets" not in training:
+        return model, training
+    kept = {name: value for name, value in training.items() if name != "doubted_sets"}
+    return {"geometry": False, **model}, {"doubt_labels": False, **kept}

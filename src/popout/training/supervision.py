@@ -11,8 +11,9 @@ from popout.data.layout import find_layout
 from popout.data.scene import Scene
 from popout.labeling.cached import CachedLabeler
 from popout.labeling.confidences import read_confidences
-from popout.labeling.labeler import Label, Labeler
+from popout.labeling.labeler import Labeler
 from popout.labeling.mends import describe_mends, is_mended
+from popout.labeling.result import Label
 from popout.labeling.scribbled import drop_empty_scribbles, note_left_out
 from popout.runtime.errors import PopoutError
 from popout.runtime.record import Record

@@ -23,11 +23,11 @@ from popout.runtime.settings import (
     given,
     read_config,
 )
+from popout.training.doubts import without_doubted
 from popout.training.examples import hold_out, prepare_examples
 from popout.training.loop import Trainer
 from popout.training.plan import Plan, make_plan
 from popout.training.run_folder import RunFolder
-from popout.training.second_opinion import SecondOpinion
 from popout.training.supervision import choose_supervision
 
 
@@ -93,14 +93,12 @@ def train(
         ExitStack() as held,
     ):
         network = _build(plan)  # before labelling, so that a bad backbone fails at once
-        review = SecondOpinion(plan.training, source.sets)
         inputs = [folder for each in source.sets for folder in each.inputs]
         held.enter_context(run.occupied(settings, inputs))
         samples = [(each, sample) for each in source.sets for sample in each.samples]
         examples, failures = prepare_examples(
             samples,
             source.label,
-            review,
             source.kind == "scribble",
             plan.model.size,
             run.scratch / "examples",
@@ -112,6 +110,8 @@ def train(
             say(f"Leaving out {left_out}, listed at the end, such as {failures[0]}")
         start = plan.start and (plan.start.folder / "model.safetensors").read_bytes()
         origin = digest([example.key for example in examples], start, processes.num_processes)
+        if plan.training.doubt_labels and source.kind == "scribble":
+            examples = without_doubted(examples, network, device)
         trainer = Trainer(processes, device, network, plan.kind, plan.training, run, origin)
         if processes.is_main_process:
             run.write_settings(settings)

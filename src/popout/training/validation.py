@@ -23,7 +23,7 @@ def validate(
     model.eval()
     for example in examples:
         planes = squared(example.read(), model.config.size)
-        inputs, _ = collate([planes], [1.0]).to(device)
+        inputs, _ = collate([planes], [1.0], model.config).to(device)
         saliency = (model.predict(inputs, [0])[0, 0] * 255).round().byte().cpu().numpy()
         scores = score_map(saliency, planes.label > 128)
         drawn = planes.scribble > 0

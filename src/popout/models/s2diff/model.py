@@ -13,6 +13,7 @@ from popout.models.s2diff import diffusion
 from popout.models.s2diff.ccgm import Ccgm
 from popout.models.s2diff.config import S2DiffConfig
 from popout.models.s2diff.denoiser import Decoder, NoiseEncoder, upsampling_widths
+from popout.models.s2diff.overlay import GeometryOverlay
 
 
 class S2Diff(SaliencyModel):
@@ -23,9 +24,10 @@ class S2Diff(SaliencyModel):
         self.backbone_sees_mask = config.diffusion and config.mask_in_backbone
         if self.backbone_sees_mask:
             self.rgb_backbone.add_input_channel()
+        self.overlay = GeometryOverlay() if config.geometry else None
         self.hint = None
         if config.depth_hint and config.tuned_blocks:
-            self.hint = self.rgb_backbone.hint_layer(config.widths[-1])
+            self.hint = self.rgb_backbone.hint_layer(config.widths[-1], late=config.geometry)
         self.ccgms = nn.ModuleList(
             Ccgm(
                 sizes,
@@ -38,14 +40,16 @@ class S2Diff(SaliencyModel):
         self.detail = None
         if config.detail_width and (widths := upsampling_widths(config)):
             strides = [2 << index for index in range(len(widths))]
-            self.detail = Backbone(LIGHT, 3, config.size, strides, widths, pretrained=False)
+            channels = 3 + (config.depth_channels if config.geometry else 0)
+            self.detail = Backbone(LIGHT, channels, config.size, strides, widths, pretrained=False)
         self.encoder = NoiseEncoder(config) if config.diffusion else None
         self.decoder = Decoder(config)
 
     def loss(self, inputs: Inputs, targets: Targets) -> Tensor:
-        draws = torch.rand(2, len(inputs.rgb), device=inputs.rgb.device)
+        draws = torch.rand(2, len(inputs.rgb))
         time = torch.where(draws[0] < self.config.pure_noise_share, 1.0, draws[1])
-        level = diffusion.log_snr(time.double(), self.config.size).float()
+        # The schedule's ends need float64, which Apple's GPUs lack.
+        level = diffusion.log_snr(time.double(), self.config.size).float().to(inputs.rgb.device)
         # Given the label itself, the network would learn to copy its input.
         damaged = diffusion.damage(targets.label, self.config.damage)
         noisy = diffusion.add_noise(2 * damaged - 1, level)
@@ -60,17 +64,21 @@ class S2Diff(SaliencyModel):
     def denoiser(self, inputs: Inputs) -> Callable[[Tensor, Tensor], Tensor]:
         """A function from a noisy mask and its log-SNR to logits. What it can, it computes once."""
         depth = self.depth_backbone(inputs.depth)
-        detail = self.detail(inputs.rgb) if self.detail is not None else []
+        picture = fine = inputs.rgb
+        if self.overlay is not None:
+            picture = self.overlay(inputs.rgb, inputs.depth)
+            fine = torch.cat([picture, inputs.depth], dim=1)
+        detail = self.detail(fine) if self.detail is not None else []
         hint = self.hint(depth[-1]) if self.hint is not None else None
 
         def conditions(image: Tensor) -> list[Tensor]:
             rgb = self.rgb_backbone(image, hint)
             return [ccgm(r, d) for ccgm, r, d in zip(self.ccgms, rgb, depth, strict=True)]
 
-        fixed = None if self.backbone_sees_mask else conditions(inputs.rgb)
+        fixed = None if self.backbone_sees_mask else conditions(picture)
 
         def denoise(noisy: Tensor, level: Tensor) -> Tensor:
-            levels = fixed or conditions(torch.cat([inputs.rgb, noisy], dim=1))
+            levels = fixed or conditions(torch.cat([picture, noisy], dim=1))
             if self.encoder is not None:
                 levels = self.encoder(noisy, level, levels)
             return self.decoder([*detail, *levels])

@@ -11,7 +11,7 @@ from popout.training.examples import Planes
 def empty_scene(planes: Planes, rng: np.random.Generator) -> Planes:
     """A bare surface: a plain patch of the background, enlarged, or a shaded wall of its colour."""
     size = len(planes.rgb)
-    rgb = _backdrop(planes, rng, size // 6).astype(np.float32)
+    rgb = plain_backdrop(planes, rng, size // 6).astype(np.float32)
     if rng.random() < 0.5:
         shade = smooth_field(size, 2, rng)[..., None] * rng.choice([0, 4, 12])
         rgb = (
@@ -49,7 +49,7 @@ def _pasted(planes: Planes, rng: np.random.Generator) -> tuple[np.ndarray, np.nd
     piece, opacity = (
         resize(p[y : y + height, x : x + width], shape) for p in (planes.rgb, planes.label)
     )
-    rgb = _backdrop(planes, rng, int(size * rng.uniform(0.15, 0.4)))
+    rgb = plain_backdrop(planes, rng, int(size * rng.uniform(0.15, 0.4)))
     opacities, top = np.zeros((2, size, size), np.uint8), rng.integers(size - shape[0] + 1)
     for side in range(2):
         left = side * size // 2 + rng.integers(size // 2 - shape[1] + 1)
@@ -74,7 +74,7 @@ def _doubled(planes: Planes, rng: np.random.Generator) -> tuple[np.ndarray, np.n
     return rgb, opacities
 
 
-def _backdrop(planes: Planes, rng: np.random.Generator, side: int) -> np.ndarray:
+def plain_backdrop(planes: Planes, rng: np.random.Generator, side: int) -> np.ndarray:
     """The emptiest and plainest of a few random squares, at the full size."""
     size = len(planes.rgb)
     squares = [
