@@ -36,7 +36,7 @@ def wake(model):
     """Some ReLUs, norms and updates start switched off, and pass no gradient in the first step."""
     for name, weight in model.named_parameters():
         weight.data += 0.5 * name.endswith(("mlp.0.bias", "bn2.weight"))
-        if name.endswith(".up"):
+        if name.endswith((".up", "trust.weight")):
             weight.data.normal_(0, 0.01)
 
 
