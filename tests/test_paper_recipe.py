@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from popout import Labeler, PopoutError
 from popout.data.images import resize
-from popout.labeling import paper
+from popout.labeling.recipes import paper
 from popout.labeling.recipes.views import VIEWS
 from popout.labeling.sam import Prompt
 
