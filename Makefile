@@ -19,12 +19,12 @@ bench: .venv/with-tools
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install -e .
+	$(BIN)/python -m pip install -e ".[train]"
 	touch $@
 
 # PySODMetrics pins an old NumPy that it does not need, so the peers come without dependencies.
 .venv/with-tools: .venv/installed
-	$(BIN)/python -m pip install -e ".[dev]"
+	$(BIN)/python -m pip install -e ".[train,dev]"
 	$(BIN)/python -m pip install --no-deps pysodmetrics mambapy
 	$(BIN)/python -m pip install --no-deps pydensecrf2 || echo "pydensecrf2 needs a compiler here; its test will be skipped"
 	touch $@

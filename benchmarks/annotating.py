@@ -13,7 +13,9 @@ from popout.data.dataset import open_dataset
 
 
 def _open(root):
-    workspace = Workspace(open_dataset(root, ["depth", "scribble"]), popout.Labeler(), None)
+    workspace = Workspace(
+        open_dataset(root, ["depth", "scribble"]), popout.Labeler(), popout.Detector()
+    )
     client = TestClient(create_app(workspace, 8765), base_url="http://127.0.0.1:8765")
     image = f"/api/images/{client.get('/api/images').json()['images'][0]['key']}"
     client.get(f"{image}/photo")

@@ -65,11 +65,16 @@ def predict(folder, data):
 def startup(folder, data):
     root = write_dataset(folder / "data", (480, 640), 1)
     print(f"--help: {min(popout_command('--help')[0] for _ in range(3)):.3f} s")
-    libraries = {"predict": "import timm", "label": "from transformers import Sam2Model"}
+    libraries = {
+        "predict": "import onnxruntime",
+        "label": "import torch, numba; from transformers import Sam2Model",
+    }
     for verb, line in libraries.items():
-        first = min(popout_command(verb, root, "-o", folder / verb)[0] for _ in range(2))
-        imports = min(python("-c", f"import torch, numba, cv2; {line}")[0] for _ in range(2))
-        print(f"First result of {verb}: {first:.1f} s; its libraries import in {imports:.1f} s")
+        first, memory = min(popout_command(verb, root, "-o", folder / verb) for _ in range(3))
+        imports = min(python("-c", f"import cv2; {line}")[0] for _ in range(2))
+        print(
+            f"First result of {verb}: {first:.2f} s, {memory:.0f} MB; imports take {imports:.2f} s"
+        )
 
 
 def _run_verbs(root, title, verbs=VERBS, options=None):

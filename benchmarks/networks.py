@@ -2,11 +2,12 @@
 
 import cProfile
 import pstats
+from dataclasses import astuple
 from functools import partial
 
 import numpy as np
 import torch
-from measure import in_turns, once, report, scene, seconds, write_dataset
+from measure import once, report, scene, seconds, write_dataset
 from torch.utils.flop_counter import FlopCounterMode
 
 import popout
@@ -14,8 +15,8 @@ from popout.data.dataset import open_dataset
 from popout.labeling.recipes.strokes.recipe import StrokesConfig
 from popout.labeling.sam import Prompt, Sam, sam_folder
 from popout.models.base import Inputs
+from popout.models.inputs import GEOMETRY_CHANNELS
 from popout.models.registry import DEFAULT_MODEL, MODELS
-from popout.runtime.device import autocast
 from popout.runtime.memory import keep_freed_memory
 
 TINY = StrokesConfig().sam
@@ -92,37 +93,28 @@ def bare_inputs(model, batch=1):
     )
 
 
-@torch.inference_mode()
-def bare(detector, part="model"):
-    """The model's own pass, or its RGB backbone's."""
-    inputs = bare_inputs(detector.model)
-    with autocast(detector.device):
-        return (
-            detector.model.predict(inputs, [0])
-            if part == "model"
-            else detector.model.rgb_backbone.net(inputs.rgb)
-        )
+def bare(detector):
+    """The network's own passes, on prepared input."""
+    size, geometry, steps = astuple(detector.backend.interface)
+    rgb, depth = (
+        np.ones((1, n, size, size), "f4") for n in (3, GEOMETRY_CHANNELS if geometry else 1)
+    )
+    denoise = detector.backend.denoiser(rgb, depth)
+    for _ in range(max(steps, 1)):
+        denoise(depth[:, :1], np.zeros(1, "f4"))
 
 
 def models(folder, data):
-    """Only the shipped model has trained weights, which timing does not need."""
+    """In PyTorch, with untrained weights, which timing does not need."""
     keep_freed_memory()  # as the command does
     photo, depth, _ = scene((480, 640))
-    fast = popout.Detector.from_pretrained()
-    detectors = {
-        name: fast if name == DEFAULT_MODEL else popout.Detector(kind.build(kind.config, False))
-        for name, kind in MODELS.items()
-    }
-    jobs = {name: partial(detector, photo, depth) for name, detector in detectors.items()}
-    ours, backbone = in_turns(jobs[DEFAULT_MODEL], partial(bare, fast, "backbone"), repeats=20)
-    times = {name: ours if name == DEFAULT_MODEL else seconds(job) for name, job in jobs.items()}
-    for name, detector in detectors.items():
+    for name, kind in MODELS.items():
+        detector = popout.Detector(kind.build(kind.config, False))
+        took = seconds(partial(detector, photo, depth), 20 if name == DEFAULT_MODEL else 3)
         with FlopCounterMode(display=False) as counter:
             bare(detector)
-        count = sum(weight.numel() for weight in detector.model.parameters())
+        count = sum(weight.numel() for weight in detector.backend.model.parameters())
         print(
             f"{name}: {count / 1e6:.1f} M parameters, {counter.get_total_flops() / 1e9:.0f} GFLOP "
-            f"outside scans and FFTs, {times[name]:.3f} s an image"
+            f"outside scans and FFTs, {took:.3f} s an image"
         )
-    report(DEFAULT_MODEL, ours, "its bare backbone", backbone)
-    report(DEFAULT_MODEL, ours, "s2diff", times["s2diff"])

@@ -21,7 +21,9 @@ SIZE = 240, 320
 
 
 def serve(root, model=None):
-    workspace = Workspace(open_dataset(root, ["depth", "scribble"]), popout.Labeler(), model)
+    workspace = Workspace(
+        open_dataset(root, ["depth", "scribble"]), popout.Labeler(), popout.Detector(model)
+    )
     client = TestClient(create_app(workspace, 8765), base_url="http://127.0.0.1:8765")
     return client, f"/api/images/{client.get('/api/images').json()['images'][0]['key']}"
 

@@ -39,7 +39,7 @@ def test_training_imports_without_a_web_framework():
 
 
 @pytest.mark.parametrize(
-    "verb", ["label", "train", "predict", "evaluate", "check", "annotate", "demo"]
+    "verb", ["label", "train", "predict", "evaluate", "check", "annotate", "demo", "export"]
 )
 def test_every_verb_has_an_example_and_a_python_twin(shell, verb):
     assert f"Example: popout {verb}" in shell(verb, "--help")[1] and callable(getattr(popout, verb))
@@ -59,6 +59,10 @@ def test_every_verb_has_an_example_and_a_python_twin(shell, verb):
         ("predict none.jpg -o out", "none.jpg"),
         ("predict data -o out --model data", "config.json"),
         ("predict data -o out --save cutuot", "did you mean cutout"),
+        ("predict data -o out --device gpu", "unknown device"),
+        ("predict data -o out --model none.onnx", "none.onnx"),
+        ("label data -o out --device cuda:99", "no device cuda:99"),
+        ("export shipped -o model.pt", ".onnx"),
         ("evaluate nowhere data", "nowhere"),
         ("evaluate data/mask data --json data/mask/s0.png", "s0.png"),
     ],

@@ -28,10 +28,9 @@ def test_paths_images_arrays_and_folders_give_one_result(small_run, data, tmp_pa
 
 
 def test_the_map_is_not_stretched(small_run, monkeypatch):
-    detector = Detector.from_pretrained(small_run)
-    monkeypatch.setattr(
-        detector.model, "predict", lambda *_: torch.linspace(0.1, 0.3, 32).expand(1, 1, 32, 32)
-    )
+    detector = Detector.from_pretrained(small_run, steps=1)
+    logits = torch.linspace(0.1, 0.3, 32).logit().expand(1, 1, 32, 32).numpy()
+    monkeypatch.setattr(detector.backend, "denoiser", lambda *_: lambda *_: logits)
     probability = detector(PHOTO).probability
     assert (probability.min(), probability.max()) == pytest.approx((0.1, 0.3), abs=0.01)
 

@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit, logit
 
+from popout.models import sampling
 from popout.models.base import Targets
 from popout.models.losses import saliency_loss
 from popout.models.s2diff import diffusion
@@ -105,7 +109,7 @@ def test_initial_values():
 
 
 def test_the_schedule_is_bounded_and_shifted():
-    got = diffusion.log_snr(torch.tensor([0, 0.5, 1]).double(), 352) - 2 * math.log(64 / 352)
+    got = sampling.log_snr(np.array([0, 0.5, 1]), 352) - 2 * math.log(64 / 352)
     assert got.tolist() == pytest.approx([15, 0, -15], abs=1e-6)
 
 
@@ -113,7 +117,7 @@ def test_a_sampling_step_lands_on_the_forward_process():
     torch.manual_seed(0)
     clean = torch.ones(1, 1, 400, 400)
     noisy = diffusion.add_noise(clean, torch.tensor([-1.0]))
-    drawn = diffusion.posterior_draw(noisy, clean, -1.0, 1.5, torch.randn_like(clean))
+    drawn = sampling.posterior_draw(noisy, clean, -1.0, 1.5, torch.randn_like(clean))
     signal = 1 / (1 + math.exp(-1.5))
     assert (float(drawn.mean()), float(drawn.var())) == pytest.approx(
         (signal**0.5, 1 - signal), abs=0.005
@@ -121,20 +125,23 @@ def test_a_sampling_step_lands_on_the_forward_process():
 
 
 def test_sampling_averages_the_steps_where_most_say_object():
-    answers = iter(torch.tensor([[0.9, 0.9], [0.8, 0.2], [0.1, 0.1]]).logit())
-    got = diffusion.sample(
-        lambda noisy, _: next(answers).expand_as(noisy), 2, 3, [0], torch.device("cpu")
-    )
-    assert got[0, 0, 0].tolist() == pytest.approx([0.6, 0])
+    answers = iter(logit([[0.9, 0.9], [0.8, 0.2], [0.1, 0.1]]))
+    got = sampling.sample(lambda noisy, _: next(answers) + 0 * noisy, 2, 3, [0])
+    assert expit(got[0, 0, 0]).tolist() == pytest.approx([0.6, 0], abs=1.1e-3)
 
 
 def test_noise_belongs_to_each_images_seed():
     def sample(seeds):
-        return diffusion.sample(lambda noisy, _: noisy, 8, 3, seeds, torch.device("cpu"))
+        return sampling.sample(lambda noisy, _: noisy, 8, 3, seeds)
 
-    assert torch.allclose(sample([1, 2])[1], sample([2])[0]) and not torch.allclose(
-        sample([1]), sample([2])
-    )
+    assert np.array_equal(sample([1, 2])[1], sample([2])[0])
+    assert not np.allclose(sample([1]), sample([2]))
+
+
+@given(st.integers(0, 2**60), st.integers(16, 300))
+def test_the_noise_is_that_of_pytorch(seed, count):
+    wanted = torch.randn(count, generator=torch.Generator().manual_seed(seed))
+    np.testing.assert_allclose(sampling.normal_noise(seed, (count,)), wanted, atol=1e-4)
 
 
 def test_damage_moves_only_the_boundary():

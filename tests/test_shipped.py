@@ -5,7 +5,7 @@ from skimage import data
 
 import popout
 from popout.demonstration.motorcycle import motorcycle
-from popout.models.store import SHIPPED
+from popout.models.shipping import SHIPPED
 
 
 @pytest.fixture(scope="module")

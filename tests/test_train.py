@@ -170,7 +170,9 @@ def test_a_backbone_from_a_folder_is_not_needed_again(data, tmp_path):
     config = small(model={"backbone": "net", "mask_in_backbone": False}, train={"learning_rate": 0})
     popout.train(data, "run", max_steps=1, config=config)
     (tmp_path / "net").rename(tmp_path / "gone")
-    stem = popout.Detector.from_pretrained("run").model.rgb_backbone.net.body.conv1[0].weight
+    stem = (
+        popout.Detector.from_pretrained("run").backend.model.rgb_backbone.net.body.conv1[0].weight
+    )
     torch.testing.assert_close(stem, source.conv1[0].weight.to(stem.dtype))
 
 

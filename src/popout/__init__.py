@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from popout.runtime.extras import has_training_extra, require_training_extra
+
 if TYPE_CHECKING:
     from popout.annotation.annotate import annotate as annotate
     from popout.checking.check import check as check
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     from popout.labeling.labeler import Labeler as Labeler
     from popout.labeling.result import Label as Label
     from popout.prediction.detector import Detector as Detector
+    from popout.prediction.export import export as export
     from popout.prediction.predict import predict as predict
     from popout.prediction.result import Prediction as Prediction
     from popout.runtime.errors import PopoutError as PopoutError
@@ -23,6 +26,7 @@ _MODULES = {
     "check": "checking.check",
     "demo": "demonstration.demo",
     "evaluate": "evaluation.evaluate",
+    "export": "prediction.export",
     "label": "labeling.label",
     "Label": "labeling.result",
     "Labeler": "labeling.labeler",
@@ -33,11 +37,15 @@ _MODULES = {
     "train": "training.train",
 }
 __all__ = list(_MODULES)
+_NEED_TRAINING_EXTRA = "annotate", "demo", "export", "label", "Labeler", "train"
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'popout' has no attribute {name!r}")
+    if name in _NEED_TRAINING_EXTRA and not has_training_extra():
+        # It fails when called, so that `from popout import *` and `help` still work.
+        return lambda *_, **__: require_training_extra(f"popout {name}")
     return getattr(import_module(f"popout.{_MODULES[name]}"), name)
 
 

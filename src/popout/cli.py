@@ -1,6 +1,7 @@
 """The command line. Each command hands its options to the Python verb of the same name."""
 
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -42,7 +43,10 @@ Config = Annotated[
 ]
 Model = Annotated[
     str | None,
-    Option(metavar="RUN_OR_HUB_ID", help="A trained detector. Default: the shipped one."),
+    Option(metavar="RUN|HUB_ID|FILE.onnx", help="A trained detector. Default: the shipped one."),
+]
+Device = Annotated[
+    str | None, Option(metavar="cpu|cuda|cuda:N", help="Default: a GPU, if the runtime has one.")
 ]
 DepthNear = Annotated[
     Any,
@@ -74,6 +78,7 @@ def label(
     save: Annotated[
         str, Option(metavar="objects,coco,yolo", help="Also write each label's separate objects.")
     ] = "",
+    device: Device = None,
     depth_near: DepthNear = None,
     depth_scale: DepthScale = None,
     intrinsics: Camera = None,
@@ -123,6 +128,7 @@ def train(
     labels: Annotated[
         Path | None, Option(metavar="DIR", help="Use these labels instead of labelling.")
     ] = None,
+    device: Device = None,
     depth_near: DepthNear = None,
     depth_scale: DepthScale = None,
     intrinsics: Camera = None,
@@ -147,6 +153,7 @@ def predict(
     steps: Annotated[
         int | None, Option(metavar="N", help="Sampling steps. Default: the model's own.")
     ] = None,
+    device: Device = None,
     depth_near: DepthNear = None,
     depth_scale: DepthScale = None,
     intrinsics: Camera = None,
@@ -154,6 +161,20 @@ def predict(
     """Write a saliency map for each photo."""
     outcome = popout.predict(**locals())
     _finish(f"Wrote {counted(outcome.done, 'map')} to {output}", outcome.failures)
+
+
+@app.command(epilog="Example: popout export run -o model.onnx")
+def export(
+    model: Annotated[str, Argument(metavar="MODEL", help="A run, a hub model, or 'shipped'.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE.onnx", help="The file to write.")
+    ],
+    int8: Annotated[
+        bool, Option("--int8", help="Round a transformer's weights: smaller and faster.")
+    ] = False,
+) -> None:
+    """Write a model as one ONNX file, which runs without PyTorch."""
+    say(f"Wrote {popout.export(**locals())}")
 
 
 @app.command(epilog="Example: popout evaluate out data/mask --report scores.html")
@@ -206,6 +227,7 @@ def annotate(
     port: Annotated[int, Option(min=0, max=65535, help="On 127.0.0.1; 0 takes a free one.")] = 8765,
     sam: SamName = None,
     model: Model = None,
+    device: Device = None,
     depth_near: DepthNear = None,
     depth_scale: DepthScale = None,
     intrinsics: Camera = None,
@@ -215,13 +237,15 @@ def annotate(
 
 
 @app.command(epilog="Example: popout demo -o demo")
-def demo(output: Output = Path("popout-demo")) -> None:
+def demo(output: Output = Path("popout-demo"), device: Device = None) -> None:
     """Label, train and predict on one real RGB-D photo."""
-    say(f"Wrote {popout.demo(output)}")
+    say(f"Wrote {popout.demo(output, device=device)}")
 
 
 def main() -> None:
     keep_freed_memory()
+    # Pillow warns from 89 megapixels on; the limit that counts is ours.
+    warnings.filterwarnings("ignore", "Image size .* exceeds limit")
     try:
         app(prog_name="popout")
     except (PopoutError, OSError) as error:

@@ -11,7 +11,7 @@ from popout.data.dataset import open_dataset
 from popout.data.depth import DepthOptions, Intrinsics, Near
 from popout.labeling.labeler import Labeler
 from popout.labeling.sam import sam_folder
-from popout.models.store import find_model
+from popout.prediction.detector import Detector
 from popout.runtime.errors import PopoutError
 from popout.runtime.progress import say
 
@@ -22,6 +22,7 @@ def annotate(
     port: int = 8765,
     sam: str | Path | None = None,
     model: str | Path | None = None,
+    device: str | None = None,
     depth_near: Near | None = None,
     depth_scale: float | None = None,
     intrinsics: Intrinsics | None = None,
@@ -30,9 +31,9 @@ def annotate(
     dataset = open_dataset(
         data, ["depth", "scribble"], DepthOptions(depth_near, depth_scale, intrinsics)
     )
-    labeler = Labeler(sam=sam)
+    labeler = Labeler(sam=sam, device=device)
     sam_folder(labeler.config.sam)  # a download or a wrong name belongs in the terminal
-    find_model(model)
+    detector = Detector(model, device=device)
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -41,7 +42,7 @@ def annotate(
         ) from error
     with listener:
         port = listener.getsockname()[1]
-        app = create_app(Workspace(dataset, labeler, model), port)
+        app = create_app(Workspace(dataset, labeler, detector), port)
         say(
             *dataset.problems,
             *dataset.notes,

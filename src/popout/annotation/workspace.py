@@ -4,8 +4,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from pathlib import Path
+from functools import lru_cache
 from typing import Any
 
 from popout.annotation.strokes import Run, StrokeStore, to_runs
@@ -17,7 +16,6 @@ from popout.data.scribbles import resize_scribble
 from popout.labeling.cached import CachedLabeler
 from popout.labeling.labeler import Labeler
 from popout.prediction.detector import Detector
-from popout.prediction.result import Prediction
 from popout.runtime.cache import digest
 from popout.runtime.errors import PopoutError
 from popout.runtime.jobs import attempt
@@ -41,8 +39,8 @@ class _Opened:
 class Workspace:
     """Images go by a key made from their name, so no request ever holds a path."""
 
-    def __init__(self, data: DataSet, labeler: Labeler, model: str | Path | None) -> None:
-        self._data, self._labeler, self._model = data, labeler, model
+    def __init__(self, data: DataSet, labeler: Labeler, detector: Detector) -> None:
+        self._data, self._labeler, self._detector = data, labeler, detector
         self.samples = {digest(sample.stem)[:16]: sample for sample in data.samples}
         self._strokes, self._confidences = StrokeStore(data), dict[str, float]()
         self._opened = lru_cache(6)(self._open)
@@ -90,7 +88,7 @@ class Workspace:
         opened = self._opened(key)
         scribble = self._strokes.read(self.samples[key], opened.size)
         if is_guess := not scribble.any():
-            found: Any = self._guess(opened.scene)
+            found: Any = self._detector.predict_scene(opened.scene)
         else:
             self._load_sam()
             scribble = resize_scribble(scribble, size_of(opened.scene.rgb))
@@ -129,7 +127,7 @@ class Workspace:
     def _confidence(self, sample: Sample) -> float:
         scene = sample.read(self._data.depth_options, scribble=bool(sample.scribbles))
         if scene.scribble is None or not scene.scribble.any():
-            return self._guess(scene).confidence
+            return self._detector.predict_scene(scene).confidence
         return CachedLabeler(self._labeler)(sample, scene).confidence
 
     def _open(self, key: str) -> _Opened:
@@ -143,12 +141,3 @@ class Workspace:
     def _load_sam(self) -> None:
         with self._loading:  # loading a model changes PyTorch's global defaults for a moment
             _ = self._labeler.sam
-
-    def _guess(self, scene: Scene) -> Prediction:
-        with self._loading:
-            detector = self._detector
-        return detector.predict_scene(scene)
-
-    @cached_property
-    def _detector(self) -> Detector:
-        return Detector.from_pretrained(self._model)

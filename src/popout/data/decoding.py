@@ -2,7 +2,6 @@
 
 import struct
 import tokenize
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -47,9 +46,6 @@ _DAMAGE = (
         cv2.error,
     ),
 )
-
-# Pillow warns from 89 megapixels on; the limit that counts is ours.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def name_of(source: object, kind: str) -> str:

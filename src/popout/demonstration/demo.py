@@ -23,7 +23,7 @@ from popout.training.train import train
 _PICTURE = "demo.png"
 
 
-def demo(output: str | Path = "popout-demo") -> Path:
+def demo(output: str | Path = "popout-demo", *, device: str | None = None) -> Path:
     """Labels a photo, predicts, fine-tunes, and gives the path of a picture of the stages."""
     folder, data = Path(output), Path(output, "data")
     own = OutputFolder(folder, "demo")
@@ -33,14 +33,13 @@ def demo(output: str | Path = "popout-demo") -> Path:
     own.create()
     write_dataset(data)
     say("1/3: from the strokes to a label")
-    labels = _picture(label(data, folder / "labels", intrinsics=CAMERA))
+    labels = _picture(label(data, folder / "labels", intrinsics=CAMERA, device=device))
     say("2/3: the shipped detector, which sees no strokes")
-    shipped = _picture(predict(data, folder / "shipped"))
+    shipped = _picture(predict(data, folder / "shipped", device=device))
     say("3/3: a short training on that label, and its prediction")
     with TemporaryDirectory() as run:
-        settings = {
-            "train": {"validations": 1, "learning_rate": 5e-4, "empty_share": 0, "twin_share": 0}
-        }
+        plain = dict.fromkeys(("empty_share", "twin_share", "colour_fault_share"), 0)
+        settings = {"train": {"validations": 1, "learning_rate": 5e-4, **plain}}
         train(
             data,
             run,
@@ -49,8 +48,9 @@ def demo(output: str | Path = "popout-demo") -> Path:
             batch_size=1,
             labels=labels.parent,
             config=settings,
+            device=device,
         )
-        tuned = _picture(predict(data, folder / "tuned", model=run, save="cutout"))
+        tuned = _picture(predict(data, folder / "tuned", model=run, save="cutout", device=device))
     dataset = open_dataset(data, ["depth", "scribble"])
     scene = dataset.samples[0].read(dataset.depth_options, scribble=True)
     assert scene.depth is not None

@@ -27,6 +27,7 @@ def label(
     sam: str | Path | None = None,
     config: ConfigLike = None,
     save: str | Sequence[str] = (),
+    device: str | None = None,
     depth_near: Near | None = None,
     depth_scale: float | None = None,
     intrinsics: Intrinsics | None = None,
@@ -37,7 +38,8 @@ def label(
     Labels are cached by content, so running it again only labels what is new or changed.
     A label in `output` that has been mended by hand is kept, and the other files follow it.
     """
-    labeler, formats = Labeler(recipe, sam, config), read_choices(save, FORMATS, "--save output")
+    labeler = Labeler(recipe, sam, config, device=device)
+    formats = read_choices(save, FORMATS, "--save output")
     dataset = open_dataset(
         data, ["depth", "scribble"], DepthOptions(depth_near, depth_scale, intrinsics)
     )

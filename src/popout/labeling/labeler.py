@@ -18,6 +18,7 @@ from popout.labeling.recipes.strokes.recipe import StrokesConfig, label_by_strok
 from popout.labeling.result import Label
 from popout.labeling.sam import Sam, sam_folder
 from popout.runtime.cache import digest
+from popout.runtime.device import pick_device
 from popout.runtime.errors import PopoutError
 from popout.runtime.settings import (
     ConfigLike,
@@ -54,11 +55,19 @@ class Labeler:
         recipe: "strokes" (the default) or "paper".
         sam: a hub name or folder of SAM or SAM 2; each recipe has its own default.
         config: a TOML file or mapping whose `label` table holds further settings.
+        device: "cpu", "cuda" or "cuda:1". By default a GPU, if PyTorch has one.
     """
 
     def __init__(
-        self, recipe: str | None = None, sam: str | Path | None = None, config: ConfigLike = None
+        self,
+        recipe: str | None = None,
+        sam: str | Path | None = None,
+        config: ConfigLike = None,
+        *,
+        device: str | None = None,
     ) -> None:
+        self._device = device
+        pick_device(device)  # a wrong name fails now, and not at the first label
         settings = read_config(config)["label"] | given(recipe=recipe, sam=sam and str(sam))
         self.recipe: str = settings.pop("recipe", "strokes")
         require_choice(self.recipe, RECIPES, "recipe")
@@ -97,7 +106,7 @@ class Labeler:
 
     @cached_property
     def sam(self) -> Sam:
-        return Sam.from_pretrained(self.config.sam)
+        return Sam.from_pretrained(self.config.sam, **given(device=self._device))
 
     def describe(self) -> str:
         method = "plain SAM" if self.settings().get("plain_sam") else f"the {self.recipe} recipe"

@@ -69,9 +69,9 @@ def sam_folder(name: str | Path) -> Path:
 
 
 class Sam:
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, device: str | None = None) -> None:
         """Takes over a `SamModel` or `Sam2Model` of `transformers`."""
-        self.device = pick_device()
+        self.device = pick_device(device)
         self.dtype = fast_dtype(self.device)
         self.side: int = model.config.prompt_encoder_config.image_size
         self.stretches = hasattr(model, "no_memory_embedding")  # the first SAM pads instead
@@ -85,12 +85,13 @@ class Sam:
         self._embedding = threading.Lock()
 
     @classmethod
-    def from_pretrained(cls, name: str | Path) -> "Sam":
+    def from_pretrained(cls, name: str | Path, device: str | None = None) -> "Sam":
         """Loads a hub name or a folder in the format of `transformers`."""
         import transformers
 
         folder = sam_folder(name)
         verbosity = transformers.logging.get_verbosity()
+        had_bars = transformers.logging.is_progress_bar_enabled()
         transformers.logging.set_verbosity_error()  # SAM 2's unused video weights are expected
         transformers.logging.disable_progress_bar()
         try:
@@ -108,9 +109,11 @@ class Sam:
             raise SetupError(f"{name}: cannot be loaded ({first_line(error)})") from error
         finally:
             transformers.logging.set_verbosity(verbosity)
+            if had_bars:
+                transformers.logging.enable_progress_bar()
         if report["missing_keys"]:
             raise SetupError(f"{name}: the weights lack {min(report['missing_keys'])}")
-        return cls(model)
+        return cls(model, device)
 
     @torch.inference_mode()
     def embed(self, images: Sequence[np.ndarray]) -> list[Embedding]:

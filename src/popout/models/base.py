@@ -1,15 +1,19 @@
 """What the trainer and the detector know about a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
 from popout.models.backbones import Backbone
+from popout.models.description import Interface
 from popout.models.inputs import GEOMETRY_CHANNELS
+from popout.models.sampling import Denoiser, sample
 from popout.models.vit import Tuning
 from popout.runtime.settings import bounded
 
@@ -29,6 +33,10 @@ class ModelConfig:
     tuned_blocks: int | None = bounded(None, 0)
     tuned_rank: int = bounded(0, 0)
     geometry: bool = False
+
+    @property
+    def interface(self) -> Interface:
+        return Interface(self.size, self.geometry, steps=0)
 
     @property
     def depth_channels(self) -> int:
@@ -93,5 +101,23 @@ class SaliencyModel(nn.Module, ABC):
         """Each image's loss, [B]."""
 
     @abstractmethod
+    def denoiser(self, inputs: Inputs) -> Callable[[Tensor, Tensor], Tensor]:
+        """A function from a noisy mask [B, 1, S, S] and its log-SNR [B] to logits [B, 1, S, S].
+
+        What does not depend on those is computed once. Without diffusion, nothing does.
+        """
+
+    def array_denoiser(self, inputs: Inputs) -> Denoiser:
+        """The same on NumPy arrays, as the sampler takes it."""
+        denoise, device = self.denoiser(inputs), inputs.rgb.device
+
+        def on_arrays(noisy: np.ndarray, level: np.ndarray) -> np.ndarray:
+            tensors = (torch.from_numpy(array).to(device) for array in (noisy, level))
+            return denoise(*tensors).detach().float().cpu().numpy()
+
+        return on_arrays
+
     def predict(self, inputs: Inputs, seeds: Sequence[int]) -> Tensor:
-        """Probabilities [B, 1, S, S]. Whatever is random follows from each image's seed."""
+        """Probabilities [B, 1, S, S] on the CPU. What is random follows from each image's seed."""
+        size, steps = self.config.size, max(self.config.interface.steps, 1)
+        return torch.from_numpy(sample(self.array_denoiser(inputs), size, steps, seeds)).sigmoid()

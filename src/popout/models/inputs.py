@@ -35,7 +35,7 @@ def input_planes(
         np.copyto(depth[0], 0.25 + 0.75 * nearness, where=known)
         if geometry and known.any():
             depth[1:] = surface_planes(fill_holes(nearness, known))
-    return colour, depth
+    return np.ascontiguousarray(colour), depth
 
 
 def surface_planes(nearness: np.ndarray) -> list[np.ndarray]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -13,9 +14,19 @@ def resized(maps: Tensor, size: Sequence[int]) -> Tensor:
     return F.interpolate(maps, size=tuple(size), mode="bilinear")
 
 
+class _GroupNorm(nn.GroupNorm):
+    def forward(self, maps: Tensor) -> Tensor:
+        if not torch.onnx.is_in_onnx_export():
+            return super().forward(maps)
+        # ONNX Runtime has a kernel for this form, and spells the other out in twenty operators.
+        groups = maps.reshape(len(maps), self.num_groups, -1)
+        normed = F.instance_norm(groups, eps=self.eps).view(maps.shape)
+        return normed * self.weight[:, None, None] + self.bias[:, None, None]
+
+
 def group_norm(width: int) -> nn.GroupNorm:
     """Unlike batch norm, it acts the same in training and at any batch size."""
-    return nn.GroupNorm(math.gcd(width, max(min(width // 4, 8), 1)), width)
+    return _GroupNorm(math.gcd(width, max(min(width // 4, 8), 1)), width)
 
 
 def conv_block(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:

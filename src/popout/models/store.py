@@ -15,13 +15,14 @@ from torch import Tensor
 from popout.models.base import SaliencyModel
 from popout.models.pretrained import architecture
 from popout.models.registry import MODELS
+from popout.models.shipping import SHIPPED, is_shipped
 from popout.runtime.errors import PopoutError, first_line
 from popout.runtime.files import replacing, write_json
 from popout.runtime.hub import model_folder
 from popout.runtime.settings import require_choice, updated
 
 FORMAT_VERSION = 2
-SHIPPED = Path(__file__).parent / "shipped"
+_STATE_WEIGHTS = "controller.linear.weight", "scan.log_rates"  # they start afresh with `states`
 
 
 @dataclass(frozen=True)
@@ -35,32 +36,35 @@ class StoredModel:
     def load(self, changes: Mapping[str, Any] | None = None) -> SaliencyModel:
         """Builds it, with `changes` to settings that the weights do not depend on.
 
-        A model may also gain `geometry` or more low-rank `tuned_blocks`, to be fine-tuned with.
+        For fine-tuning it may also gain `geometry` or low-rank `tuned_blocks`, or change `states`.
         """
         kind, path = MODELS[self.kind], self.folder / "model.safetensors"
         stored = updated(kind.config, self.settings, "model")
         config = updated(stored, changes or {}, "model")
         model, weights = kind.build(config, False), read_tensors(path)[0]
         gains_blocks = stored.tuned_rank and (config.tuned_blocks or 0) > (stored.tuned_blocks or 0)
-        if gains_blocks or config.geometry > stored.geometry:
+        changes_states = getattr(config, "states", None) != getattr(stored, "states", None)
+        if gains_blocks or changes_states or config.geometry > stored.geometry:
             load_weights(kind.build(stored, False), weights, path)  # they must fit what they were
-            weights = _grown(weights, own_weights(model))
+            weights = _adapted(weights, own_weights(model))
         load_weights(model, weights, path)
         return model
 
 
-def _grown(weights: dict[str, Tensor], fresh: dict[str, Tensor]) -> dict[str, Tensor]:
+def _adapted(weights: dict[str, Tensor], fresh: dict[str, Tensor]) -> dict[str, Tensor]:
     """New layers keep their `fresh` values, and a convolution's new input channels start at 0."""
-    grown = fresh | weights
+    adapted = fresh | weights
     for name, old in weights.items():
-        if name in fresh and old.ndim == 4 and (more := fresh[name].shape[1] - old.shape[1]) > 0:
-            grown[name] = F.pad(old, (0, 0, 0, 0, 0, more))
-    return grown
+        if name.endswith(_STATE_WEIGHTS) and old.shape != fresh[name].shape:
+            adapted[name] = fresh[name]
+        elif name in fresh and old.ndim == 4 and (more := fresh[name].shape[1] - old.shape[1]) > 0:
+            adapted[name] = F.pad(old, (0, 0, 0, 0, 0, more))
+    return adapted
 
 
 def find_model(name: str | Path | None) -> StoredModel:
     """A run folder or a hub name. None or "shipped" is the model that comes with the package."""
-    if name is None or (name == "shipped" and not Path(name).exists()):
+    if name is None or is_shipped(name):
         name = SHIPPED
     folder = model_folder(name, "give a folder that popout train wrote")
     path = folder / "config.json"

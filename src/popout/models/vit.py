@@ -94,6 +94,10 @@ class _QuickAttention(nn.Module):
         }
 
     def forward(self, tokens: Tensor, **no_mask: Any) -> Tensor:
+        if torch.onnx.is_in_onnx_export():  # ONNX's operator splits the heads without a copy
+            parts, heads = self.qkv(tokens).chunk(3, dim=2), self.heads
+            mixed = torch.onnx.ops.attention(*parts, q_num_heads=heads, kv_num_heads=heads)[0]
+            return self.proj(mixed)
         query, key, value = (
             self.qkv(tokens).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         )

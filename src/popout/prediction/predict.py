@@ -41,6 +41,7 @@ def predict(
     depth: str | Path | None = None,
     save: str | Sequence[str] = (),
     steps: int | None = None,
+    device: str | None = None,
     depth_near: Near | None = None,
     depth_scale: float | None = None,
     intrinsics: Intrinsics | None = None,
@@ -50,8 +51,8 @@ def predict(
     `depth` is a lone photo's depth map. `save` adds subfolders: mask, cutout, overlay and box.
     """
     source, extras = Path(source), read_choices(save, _EXTRAS, "--save output")
-    if isinstance(model, Detector) and steps is not None:
-        raise PopoutError("a loaded Detector has its steps; give them to Detector.from_pretrained")
+    if isinstance(model, Detector) and (steps, device) != (None, None):
+        raise PopoutError("a loaded Detector has its steps and device; give them to Detector")
     options = DepthOptions(depth_near, depth_scale, intrinsics)
     if not source.is_dir():
         data = open_photo(source, None if depth is None else Path(depth), options)
@@ -67,9 +68,7 @@ def predict(
 
     folder = OutputFolder(Path(output), "predict")
     require_room(folder, data, data.samples, names)  # before the model is downloaded
-    detector = (
-        model if isinstance(model, Detector) else Detector.from_pretrained(model, steps=steps)
-    )
+    detector = model if isinstance(model, Detector) else Detector(model, steps=steps, device=device)
     say(*data.notes)
     results = Results(folder, data, data.samples, detector.fingerprint(), names)
 

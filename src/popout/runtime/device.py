@@ -1,21 +1,22 @@
-"""Where models run, and in which precision."""
+"""Where PyTorch runs models, and in which precision."""
 
 import os
 from functools import cache
 
 import torch
 
+from popout.runtime.device_names import chosen_device, own_gpu
+from popout.runtime.errors import SetupError
 
-def pick_device() -> torch.device:
-    """This process's GPU if there is one, else the CPU. `POPOUT_DEVICE` overrides it."""
+
+def pick_device(name: str | None = None) -> torch.device:
+    """The device of this name or of `POPOUT_DEVICE`; else this process's GPU, or the CPU."""
     _prepare_for_forks()
-    # `accelerate launch --cpu` sets this variable.
-    wants_cpu = os.environ.get("ACCELERATE_USE_CPU", "").lower() in ("1", "true")
-    default = "cuda" if torch.cuda.is_available() and not wants_cpu else "cpu"
-    device = torch.device(os.environ.get("POPOUT_DEVICE") or default)
-    if device.type == "cuda" and device.index is None:
-        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-    return device
+    default = ("cuda", own_gpu()) if torch.cuda.is_available() else ("cpu", None)
+    kind, index = chosen_device(name) or default
+    if name and kind != "cpu" and (index or 0) >= torch.get_device_module(kind).device_count():
+        raise SetupError(f"PyTorch finds no device {name} here; use --device cpu")
+    return torch.device(kind, index)
 
 
 @cache

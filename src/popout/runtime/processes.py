@@ -29,7 +29,7 @@ def is_main_process() -> bool:
     return process_index() == 0
 
 
-def join_processes() -> "PartialState":
+def join_processes(device: str | None = None) -> "PartialState":
     """Joins the process group. One that is made here, and not by the caller, ends at exit."""
     import torch.distributed
     from accelerate import PartialState
@@ -45,7 +45,7 @@ def join_processes() -> "PartialState":
             torch.distributed.destroy_process_group()
 
     had_group = has_group()
-    state = PartialState(cpu=pick_device().type == "cpu", timeout=_PATIENCE)
+    state = PartialState(cpu=pick_device(device).type == "cpu", timeout=_PATIENCE)
     if has_group() and not had_group:
         atexit.register(leave)  # threads that outlive the interpreter abort the process
     return state

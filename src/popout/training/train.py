@@ -48,6 +48,7 @@ def train(
     recipe: str | None = None,
     sam: str | Path | None = None,
     labels: str | Path | None = None,
+    device: str | None = None,
     depth_near: Near | None = None,
     depth_scale: float | None = None,
     intrinsics: Intrinsics | None = None,
@@ -74,7 +75,7 @@ def train(
         [data] if isinstance(data, str | Path) else data,
         plan.training.supervision,
         None if labels is None else Path(labels),
-        Labeler(recipe, sam, tables),
+        Labeler(recipe, sam, tables, device=device),
         DepthOptions(depth_near, depth_scale, intrinsics),
     )
     settings = {"label": source.settings, **plan.tables()}
@@ -85,11 +86,11 @@ def train(
         *(note for each in source.sets for note in each.notes),
         f"Training {plan.kind} from {source.description}",
     )
-    processes, device = join_processes(), pick_device()
+    processes, place = join_processes(device), pick_device(device)
     with (
         torch.inference_mode(False),  # whatever the caller has turned off
         torch.enable_grad(),
-        torch.random.fork_rng([device] if device.type == "cuda" else []),
+        torch.random.fork_rng([place] if place.type == "cuda" else []),
         ExitStack() as held,
     ):
         network = _build(plan)  # before labelling, so that a bad backbone fails at once
@@ -111,8 +112,8 @@ def train(
         start = plan.start and (plan.start.folder / "model.safetensors").read_bytes()
         origin = digest([example.key for example in examples], start, processes.num_processes)
         if plan.training.doubt_labels and source.kind == "scribble":
-            examples = without_doubted(examples, network, device)
-        trainer = Trainer(processes, device, network, plan.kind, plan.training, run, origin)
+            examples = without_doubted(examples, network, place)
+        trainer = Trainer(processes, place, network, plan.kind, plan.training, run, origin)
         if processes.is_main_process:
             run.write_settings(settings)
         trainer.fit(*hold_out(examples, plan.training.holdout, plan.training.seed))

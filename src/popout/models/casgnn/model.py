@@ -1,6 +1,6 @@
 """Cas-GNN (Luo et al. 2020): graphs over RGB and depth features, chained from deep to shallow."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -64,8 +64,9 @@ class CasGnn(SaliencyModel):
     def loss(self, inputs: Inputs, targets: Targets) -> Tensor:
         return saliency_loss(self.logits(inputs), targets)
 
-    def predict(self, inputs: Inputs, seeds: Sequence[int]) -> Tensor:
-        return self.logits(inputs).sigmoid()
+    def denoiser(self, inputs: Inputs) -> Callable[[Tensor, Tensor], Tensor]:
+        logits = self.logits(inputs)
+        return lambda noisy, level: logits
 
     def logits(self, inputs: Inputs) -> Tensor:
         rgb, depth = self.rgb_backbone(inputs.rgb), self.depth_backbone(inputs.depth)

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from popout.models.layers import conv_block
 from popout.models.ssm import Controller, Controls, CrossScan, Gate, Lift, ScanSizes
+from popout.ops.fourier import irfft2, phase_of, rfft2
 
 
 class FrequencyExchange(nn.Module):
@@ -23,24 +24,24 @@ class FrequencyExchange(nn.Module):
             amplitude, phase = _to_polar(maps)
             amplitudes.append(on_amplitude(amplitude).float())
             phases.append(on_phase(phase).float())
-        size = rgb.shape[-2:]
-        return _from_polar(amplitudes[1], phases[0], size), _from_polar(
-            amplitudes[0], phases[1], size
+        width = rgb.shape[3]
+        return (
+            _from_polar(amplitudes[1], phases[0], width),
+            _from_polar(amplitudes[0], phases[1], width),
         )
 
 
 def _to_polar(maps: Tensor) -> tuple[Tensor, Tensor]:
-    real, imaginary = torch.view_as_real(torch.fft.rfft2(maps.float(), norm="ortho")).unbind(-1)
+    real, imaginary = rfft2(maps.float())
     # A phase has no gradient at zero magnitude, which a constant map has nearly everywhere.
     power = real * real + imaginary * imaginary
     real = torch.where(power > 1e-8, real, 1.0)
     imaginary = torch.where(imaginary.abs() > 1e-4, imaginary, 0.0)  # else rounding picks π or -π
-    return (power + 1e-12).sqrt(), torch.atan2(imaginary, real)
+    return (power + 1e-12).sqrt(), phase_of(real, imaginary)
 
 
-def _from_polar(amplitude: Tensor, phase: Tensor, size: torch.Size) -> Tensor:
-    spectrum = torch.complex(amplitude * phase.cos(), amplitude * phase.sin())
-    return torch.fft.irfft2(spectrum, s=size, norm="ortho")
+def _from_polar(amplitude: Tensor, phase: Tensor, width: int) -> Tensor:
+    return irfft2(amplitude * phase.cos(), amplitude * phase.sin(), width)
 
 
 class _Branch(nn.Module):

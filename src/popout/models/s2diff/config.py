@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from popout.models.base import ModelConfig
+from popout.models.description import Interface
 from popout.models.pretrained import LIGHT
 from popout.models.s2diff.cim import AttentionSource
+from popout.models.sampling import MOST_STEPS
 from popout.models.ssm import ScanSizes
 from popout.runtime.errors import PopoutError
 from popout.runtime.settings import bounded
@@ -22,7 +24,7 @@ class S2DiffConfig(ModelConfig):
     depth_hint: bool = False
 
     diffusion: bool = True
-    steps: int = bounded(10, 1, 1000)
+    steps: int = bounded(10, 1, MOST_STEPS)
     mask_in_backbone: bool = True
     damage: float = bounded(0.02, 0, 1)
     pure_noise_share: float = bounded(0.0, 0, 1)
@@ -46,6 +48,10 @@ class S2DiffConfig(ModelConfig):
             )
 
     @property
+    def interface(self) -> Interface:
+        return Interface(self.size, self.geometry, self.steps if self.diffusion else 0)
+
+    @property
     def strides(self) -> list[int]:
         return [self.first_stride << level for level in range(len(self.widths))]
 
@@ -56,14 +62,14 @@ class S2DiffConfig(ModelConfig):
 FAST = S2DiffConfig(
     backbone="facebook/dinov2-small",
     depth_backbone=LIGHT,
-    size=384,
+    size=352,
     tuned_blocks=12,
     tuned_rank=16,
     geometry=True,
     widths=(32, 96),
     first_stride=8,
     expansion=1,
-    states=4,
+    states=1,
     detail_width=16,
     depth_hint=True,
     steps=1,

@@ -1,6 +1,6 @@
 """S²Diff: a conditional diffusion model of the saliency map (section IV)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +14,7 @@ from popout.models.s2diff.ccgm import Ccgm
 from popout.models.s2diff.config import S2DiffConfig
 from popout.models.s2diff.denoiser import Decoder, NoiseEncoder, upsampling_widths
 from popout.models.s2diff.overlay import GeometryOverlay
+from popout.models.sampling import log_snr
 
 
 class S2Diff(SaliencyModel):
@@ -48,21 +49,13 @@ class S2Diff(SaliencyModel):
     def loss(self, inputs: Inputs, targets: Targets) -> Tensor:
         draws = torch.rand(2, len(inputs.rgb))
         time = torch.where(draws[0] < self.config.pure_noise_share, 1.0, draws[1])
-        # The schedule's ends need float64, which Apple's GPUs lack.
-        level = diffusion.log_snr(time.double(), self.config.size).float().to(inputs.rgb.device)
+        level = torch.tensor(log_snr(time.numpy(), self.config.size)).float().to(inputs.rgb.device)
         # Given the label itself, the network would learn to copy its input.
         damaged = diffusion.damage(targets.label, self.config.damage)
         noisy = diffusion.add_noise(2 * damaged - 1, level)
         return saliency_loss(self.denoiser(inputs)(noisy, level), targets)
 
-    def predict(self, inputs: Inputs, seeds: Sequence[int]) -> Tensor:
-        steps = self.config.steps if self.config.diffusion else 1
-        return diffusion.sample(
-            self.denoiser(inputs), self.config.size, steps, seeds, inputs.rgb.device
-        )
-
     def denoiser(self, inputs: Inputs) -> Callable[[Tensor, Tensor], Tensor]:
-        """A function from a noisy mask and its log-SNR to logits. What it can, it computes once."""
         depth = self.depth_backbone(inputs.depth)
         picture = fine = inputs.rgb
         if self.overlay is not None:

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from popout.ops.scan.chunked import chunked_scan
 from popout.ops.scan.reference import reference_scan
 
 
@@ -47,6 +48,8 @@ def selective_scan(
             f"selective_scan: x is {tuple(x.shape)}, and the rest do not fit: {shapes}"
         )
     inputs = [tensor.float().contiguous() for tensor in (x, delta, a, b, c)]
+    if torch.onnx.is_in_onnx_export():
+        return chunked_scan(*inputs, order=order)  # type: ignore[misc]
     if kernels := _kernels(x.device.type):
         return FusedScan.apply(kernels, order.contiguous(), *inputs)
     with torch.autocast(x.device.type, enabled=False):
@@ -93,10 +96,8 @@ class FusedScan(torch.autograd.Function):
         return None, None, *context.kernels.backward(*saved, dy.float().contiguous())
 
 
-@cache
 def four_directions(height: int, width: int, device: torch.device) -> Tensor:
     """The orders [4, H W] of a cross scan: by rows, by columns, and each of them backwards."""
-    with torch.inference_mode(False):  # the cached tensor may later be saved for a backward pass
-        grid = torch.arange(height * width, device=device).view(height, width)
-        forwards = torch.stack([grid.flatten(), grid.T.flatten()])
-        return torch.cat([forwards, forwards.flip(1)])
+    grid = torch.arange(height * width, device=device).view(height, width)
+    forwards = torch.stack([grid.flatten(), grid.T.flatten()])
+    return torch.cat([forwards, forwards.flip(1)])
