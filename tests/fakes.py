@@ -3,6 +3,7 @@ import threading
 import cv2
 import numpy as np
 
+from popout import Detector
 from popout.labeling.sam import Embedding, Masks, Sam
 
 
@@ -53,3 +54,13 @@ class GradedSam(ColourSam):
         return Masks(
             logits, np.array([0.9, 0.6, 0.8, 0.7]), None if prompt.window is None else extent
         )
+
+
+def red_detector(blind=lambda: False):
+    """Its network marks whatever is red, except while it is `blind`."""
+    detector = Detector.__new__(Detector)
+    detector.fingerprint = lambda: "red"
+    detector.logits = lambda rgb, nearness, seed: np.where(
+        (rgb[..., 0] > 180) & (rgb[..., 2] < 80), np.float32(-2 if blind() else 8), np.float32(-8)
+    )
+    return detector

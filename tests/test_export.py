@@ -136,7 +136,10 @@ def test_foreign_and_damaged_files_are_refused(exported, tmp_path):
             popout.Detector(name)
 
 
-def test_the_plain_install_predicts_evaluates_and_checks(data, exported, small_run, tmp_path):
+def test_the_plain_install_predicts_evaluates_and_checks(
+    data, exported, small_run, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("POPOUT_FLOAT32", "1")
     assert plain("predict", data, "-o", "shipped", "--save", "cutout,box").returncode == 0
     assert plain("predict", data, "-o", "tuned", "--model", exported).returncode == 0
     popout.predict(data, "wanted", model=small_run)

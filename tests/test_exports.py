@@ -15,7 +15,6 @@ from skimage.measure import grid_points_in_poly
 
 import popout
 from popout import Label, Labeler
-from popout.data.dataset import Sample
 from popout.data.exports import coco, yolo
 from popout.data.exports.formats import ObjectFiles
 from popout.data.objects import objects_from_ids
@@ -99,9 +98,8 @@ def test_a_polygon_covers_its_blobs_and_adds_only_thin_bridges(seed):
 
 def test_ids_above_255_and_nested_names():
     ids = np.arange(400).reshape(20, 20)
-    sample = Sample("cam2/0001", [Path("rgb/cam2/0001.jpg")])
     files = ObjectFiles(["objects", "coco"]).encode(
-        sample, objects_from_ids(ids, [1] * 399), ids.shape
+        "cam2/0001", ".jpg", objects_from_ids(ids, [1] * 399), ids.shape
     )
     picture, _, part = files.values()
     assert next(iter(files)) == "objects/cam2/0001.png"

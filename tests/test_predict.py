@@ -77,7 +77,7 @@ def test_a_newer_damaged_or_pickled_model_is_refused(small_run, tmp_path):
     torch.save({"weight": os.getcwd}, copy / "model.safetensors")
     with pytest.raises(PopoutError, match=r"model.safetensors: is truncated or unreadable"):
         Detector.from_pretrained(copy)
-    (copy / "config.json").write_text('{"format_version": 2}')
+    (copy / "config.json").write_text('{"format_version": 3}')
     with pytest.raises(PopoutError, match="upgrade popout"):
         Detector.from_pretrained(copy)
 

@@ -8,6 +8,7 @@ from popout.runtime.extras import has_training_extra, require_training_extra
 if TYPE_CHECKING:
     from popout.annotation.annotate import annotate as annotate
     from popout.checking.check import check as check
+    from popout.data.objects import Object as Object
     from popout.demonstration.demo import demo as demo
     from popout.evaluation.evaluate import evaluate as evaluate
     from popout.labeling.label import label as label
@@ -30,6 +31,7 @@ _MODULES = {
     "label": "labeling.label",
     "Label": "labeling.result",
     "Labeler": "labeling.labeler",
+    "Object": "data.objects",
     "Detector": "prediction.detector",
     "predict": "prediction.predict",
     "Prediction": "prediction.result",

@@ -144,12 +144,26 @@ def train(
 @app.command(epilog="Example: popout predict photo.jpg --depth depth.png -o out --save cutout")
 def predict(
     source: Annotated[
-        Path, Argument(metavar="INPUT", help="A photo, a folder of photos, or a data set.")
+        Path, Argument(metavar="INPUT", help="A photo, a folder of photos, a data set, or a video.")
     ],
     output: Output,
     model: Model = None,
     depth: Annotated[Path | None, Option(metavar="FILE", help="A lone photo's depth map.")] = None,
-    save: Annotated[str, Option(metavar="mask,cutout,overlay,box", help="Further outputs.")] = "",
+    save: Annotated[
+        str, Option(metavar="mask,cutout,overlay,box,objects,coco,yolo", help="Further outputs.")
+    ] = "",
+    stream: Annotated[
+        bool, Option("--stream", help="Take a folder's photos as the frames of one sequence.")
+    ] = False,
+    pick: Annotated[
+        Any, Option(parser=str, metavar="all|nearest|largest", help="Which objects to keep.")
+    ] = "all",
+    max_distance: Annotated[
+        float | None, Option(metavar="METRES", help="Drop objects farther from the camera.")
+    ] = None,
+    min_height: Annotated[
+        float | None, Option(metavar="METRES", help="Drop objects flatter on their table or wall.")
+    ] = None,
     steps: Annotated[
         int | None, Option(metavar="N", help="Sampling steps. Default: the model's own.")
     ] = None,

@@ -78,15 +78,19 @@ class Depth:
     is_metric: bool = False
     is_camera_given: bool = False
 
-    def nearness(self) -> np.ndarray:
-        """Inverse depth stretched to 0..1 within this map, so units cancel. Holes stay NaN."""
-        inverse = 1 / self.metres
-        sparse = inverse[:: 1 + inverse.shape[0] // 96, :: 1 + inverse.shape[1] // 96]
-        sparse = sparse[np.isfinite(sparse)]
+    def inverse_range(self) -> tuple[float, float]:
+        """The least and greatest inverse depth in 1 / metres, outliers aside."""
+        sparse = self.metres[:: 1 + len(self.metres) // 96, :: 1 + self.metres.shape[1] // 96]
+        sparse = 1 / sparse[np.isfinite(sparse)]
         low, high = np.percentile(sparse, (0.5, 99.5)) if sparse.size else (0, 0)
         if high <= low:
-            low, high = np.nanmin(inverse), np.nanmax(inverse)
-        return np.clip((inverse - np.float32(low)) / np.float32(high - low), 0, 1)
+            low, high = 1 / np.nanmax(self.metres), 1 / np.nanmin(self.metres)
+        return low, high
+
+    def nearness(self, inverse_range: tuple[float, ...] | None = None) -> np.ndarray:
+        """Inverse depth stretched to 0..1, by default within this map. Holes stay NaN."""
+        low, high = inverse_range or self.inverse_range()
+        return np.clip((1 / self.metres - np.float32(low)) / np.float32(high - low), 0, 1)
 
 
 def read_depth(
@@ -118,6 +122,21 @@ def read_depth(
         is_metric=stored.unit is not None and not is_disparity,
         is_camera_given=options.intrinsics is not None,
     )
+
+
+def settled(first: ImageLike, options: DepthOptions) -> DepthOptions:
+    """The options that read every map of a stream as its `first` is read.
+
+    They stay open if that map is blank, as a camera's first often is.
+    """
+    stored = read_stored(first, options)
+    if not np.nanmin(stored.values, initial=np.inf) < np.nanmax(stored.values, initial=0):
+        return options
+    verdict, note = judge([stored], options)
+    warn_once(_in_python(note))
+    is_metric = stored.unit is not None and not _is_disparity(stored, verdict, options)
+    near = options.near or verdict.near or ("dark" if is_metric else "bright")
+    return replace(options, verdict=verdict, near=near, scale=stored.unit if is_metric else None)
 
 
 def read_stored(source: ImageLike, options: DepthOptions) -> StoredDepth:

@@ -1,13 +1,17 @@
 """The separate objects of a label or a prediction."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from popout.data.images import Size
+from popout.data.depth import Depth
+from popout.data.images import Size, resize_nearest
+from popout.data.space import Body, depth_window, measure
 
 
 class Box(NamedTuple):
@@ -29,6 +33,9 @@ class Box(NamedTuple):
         """The rows and columns, to index an image with."""
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
+    def shifted(self, right: int, down: int) -> "Box":
+        return Box(self.left + right, self.top + down, self.right + right, self.bottom + down)
+
     def padded(self, margin: int, size: Size) -> "Box":
         """Grown by `margin` pixels on each side, but not beyond an image of `size` (h, w)."""
         return Box(
@@ -45,6 +52,9 @@ class Object:
 
     `id` counts from 1, and `score` in 0..1 ranks the objects of a photo. `patch` is the boolean
     mask inside `box`, so that many objects cost no more memory than they cover.
+
+    `distance`, `position`, `size` and `points` are in metres in the camera's frame: x right, y down
+    and z forward. They are None unless `depth` is metric and has a reading on the object.
     """
 
     id: int
@@ -52,6 +62,17 @@ class Object:
     box: Box
     patch: np.ndarray = field(repr=False)
     photo_size: Size
+    depth: Depth | None = field(default=None, repr=False)
+
+    @classmethod
+    def within(
+        cls, box: Box, mask: np.ndarray, photo_size: Size, score: float, depth: Depth | None
+    ) -> "Object":
+        """From a mask, not empty, of the part of the photo in `box`. It has no `id` yet."""
+        tight = Box.around(mask)
+        assert tight is not None
+        patch = np.ascontiguousarray(mask[tight.window])
+        return cls(0, score, tight.shifted(box.left, box.top), patch, photo_size, depth)
 
     @property
     def mask(self) -> np.ndarray:
@@ -65,21 +86,62 @@ class Object:
         """In pixels."""
         return int(np.count_nonzero(self.patch))
 
+    @property
+    def position(self) -> tuple[float, float, float] | None:
+        """The centroid (x, y, z) of the surface that the camera sees."""
+        return self._body and self._body.position
+
+    @property
+    def distance(self) -> float | None:
+        """From the camera to `position`, in a straight line."""
+        return self._body and math.hypot(*self._body.position)
+
+    @property
+    def size(self) -> tuple[float, float, float] | None:
+        """That surface's extent along x, y and z."""
+        return self._body and self._body.size
+
+    @property
+    def points(self) -> np.ndarray | None:
+        """Its sound readings, float32 [N, 3]: none from holes, the rim, or what lies behind."""
+        return self._body and self._body.points
+
+    def patch_at(self, shape: tuple[int, ...]) -> np.ndarray:
+        return resize_nearest(self.patch.view(np.uint8), (shape[0], shape[1])).view(bool)
+
+    @cached_property
+    def _body(self) -> Body | None:
+        if self.depth is None or not self.depth.is_metric:
+            return None
+        window = depth_window(self.depth, self.photo_size, self.box.window)
+        return measure(self.depth, self.patch_at(self.depth.metres[window].shape), window)
+
+
+def ranked(objects: Sequence[Object]) -> list[Object]:
+    """Best first, and numbered so from 1."""
+    in_order = sorted(objects, key=lambda found: -found.score)
+    return [replace(found, id=number) for number, found in enumerate(in_order, 1)]
+
+
+def with_depth(objects: Sequence[Object], depth: Depth | None) -> list[Object]:
+    return [replace(found, depth=depth) for found in objects]
+
 
 def objects_from_ids(ids: np.ndarray, scores: Sequence[float]) -> list[Object]:
     """The objects of an integer map [H, W] that holds 0 for nothing and k for `scores[k - 1]`.
 
     They come best first and are numbered afresh from 1. One without a pixel is left out.
     """
-    objects: list[Object] = []
     size = ids.shape[0], ids.shape[1]
-    boxes = _boxes(ids, len(scores))
-    for index in np.argsort(np.negative(scores), kind="stable").tolist():
-        box = boxes[index]
-        if box.left < box.right:
-            patch = ids[box.window] == index + 1
-            objects.append(Object(len(objects) + 1, float(scores[index]), box, patch, size))
-    return objects
+    return ranked(
+        [
+            Object(0, float(score), box, ids[box.window] == number, size)
+            for number, (score, box) in enumerate(
+                zip(scores, _boxes(ids, len(scores)), strict=True), 1
+            )
+            if box.left < box.right
+        ]
+    )
 
 
 def _boxes(ids: np.ndarray, count: int) -> list[Box]:

@@ -141,3 +141,14 @@ def only(files: Sequence[T]) -> T:
 def spread(items: Sequence[T], count: int) -> Sequence[T]:
     """At most `count` items, evenly spaced: enough to learn a folder's conventions from."""
     return items[:: max(-(-len(items) // count), 1)]
+
+
+def natural_order(stem: str) -> tuple[list[str | int], ...]:
+    """A key that sorts folder by folder, with frame2 before frame10."""
+    folder, _, name = plain(stem).rpartition("/")
+    # In a timestamp, the digits after the point are a fraction.
+    name = re.sub(r"(?<=\d{5}\.)\d+", lambda digits: digits[0].ljust(9, "0"), name)
+    return tuple(
+        [int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"(\d+)", part))]
+        for part in (folder, name)
+    )

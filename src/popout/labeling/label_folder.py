@@ -12,6 +12,7 @@ from popout.data.exports.formats import ObjectFiles
 from popout.data.exports.results import Results, require_room
 from popout.data.images import encode
 from popout.data.masks import read_map
+from popout.data.objects import with_depth
 from popout.data.scene import Scene
 from popout.labeling.confidences import (
     MENDED,
@@ -70,7 +71,8 @@ class LabelFolder:
         else:
             mask = replace(sample, masks=[self._output.path / name]).read_mask(scene.size)
             label, rating = mended_label(mask, label.objects if label else []), Rating(1.0, MENDED)
-        extras = self._extras.encode(sample, label.objects, scene.size)
+        objects = with_depth(label.objects, scene.depth)
+        extras = self._extras.encode(sample.stem, sample.photo.suffix, objects, scene.size)
         return rating, self._results.save(sample.stem, extras)
 
     def finish(self, ratings: Mapping[str, Rating], method: str) -> None:

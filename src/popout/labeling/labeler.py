@@ -10,6 +10,7 @@ import numpy as np
 
 from popout.data.depth import DepthOptions, Intrinsics, Near
 from popout.data.images import ImageLike
+from popout.data.objects import with_depth
 from popout.data.scene import Scene, read_scene
 from popout.data.scribbles import OBJECT, ScribbleLike, scribble_name
 from popout.labeling.recipes.paper import PaperConfig, label_by_paper
@@ -102,7 +103,8 @@ class Labeler:
             label = recipe.run(self.sam, scene, scribble, self.config)
         except TooManyStrokes as error:
             raise PopoutError(f"{name}: {error}") from None
-        return label if label.objects else Label(label.mask, 0.0)
+        confidence = label.confidence if label.objects else 0.0
+        return Label(label.mask, confidence, with_depth(label.objects, scene.depth))
 
     @cached_property
     def sam(self) -> Sam:

@@ -54,7 +54,7 @@ def normal_noise(seed: int, shape: tuple[int, ...]) -> np.ndarray:
 
     They are those of `torch.randn` on a CPU, with which stored models' maps were first sampled.
     """
-    count = math.prod(shape)
+    count = max(math.prod(shape), 16)  # they are made in blocks of 16
     words = np.random.RandomState(seed % 2**32).randint(2**32, size=count + 16, dtype=np.uint32)
     uniform = (words & np.uint32(2**24 - 1)).astype(np.float32) / 2**24
     whole = count - count % 16
@@ -63,4 +63,4 @@ def normal_noise(seed: int, shape: tuple[int, ...]) -> np.ndarray:
     values = np.hstack([radius * np.cos(angle), radius * np.sin(angle)]).ravel()
     if whole < count:  # a last, overlapping block covers the rest
         values[count - 16 : count] = values[-16:].copy()
-    return values[:count].reshape(shape)
+    return values[: math.prod(shape)].reshape(shape)

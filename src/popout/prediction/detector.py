@@ -1,28 +1,27 @@
 """Photo in, saliency out."""
 
 import threading
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import cv2
 import numpy as np
 
-from popout.data.depth import DepthOptions, Intrinsics, Near
-from popout.data.images import ImageLike, Size, resize
+from popout.data.depth import DepthOptions, Intrinsics, Near, settled
+from popout.data.images import ImageLike
 from popout.data.scene import Scene, read_scene
 from popout.models.inputs import input_planes
 from popout.models.sampling import MOST_STEPS, sample
+from popout.prediction.choice import Choice, Pick
 from popout.prediction.loading import load_backend
 from popout.prediction.result import Prediction
+from popout.prediction.stream import Stream
 from popout.runtime.cache import digest, seed_from
 from popout.runtime.errors import PopoutError, SetupError
 
 if TYPE_CHECKING:
     from popout.models.base import SaliencyModel
-
-_LOGITS = np.linspace(-6.4, 6.4, 256)  # beyond these a probability rounds to 0 or 255
-_SALIENCY_OF_LOGIT = np.rint(255 / (1 + np.exp(-_LOGITS))).astype(np.uint8)
 
 
 class Detector:
@@ -61,6 +60,9 @@ class Detector:
         rgb: ImageLike,
         depth: ImageLike | None = None,
         *,
+        pick: Pick = "all",
+        max_distance: float | None = None,
+        min_height: float | None = None,
         depth_near: Near | None = None,
         depth_scale: float | None = None,
         intrinsics: Intrinsics | None = None,
@@ -71,6 +73,9 @@ class Detector:
             rgb: a path, a PIL image, or an array [H, W, 3] in RGB order, in 0..255 or 0..1.
             depth: likewise, [h, w] with the photo's aspect ratio: metres as floats, millimetres
                 as integers, or a relative map. 0 and NaN are holes.
+            pick: keeps "all" objects, the "nearest" or the "largest". The map follows.
+            max_distance: drops objects farther from the camera, in metres.
+            min_height: drops objects that stand less proud of their table or wall, in metres.
             depth_near: "bright" or "dark", for a relative map. By default it is decided.
             depth_scale: metres per unit of `depth`.
             intrinsics: fx, fy, cx, cy in the photo's pixels.
@@ -78,28 +83,60 @@ class Detector:
         Example:
             >>> Detector()("photo.jpg", "depth.png").cutout.save("cutout.png")
         """
-        scene = read_scene(rgb, depth, None, DepthOptions(depth_near, depth_scale, intrinsics))
-        # The result keeps the photo, and the caller may fill its array with the next frame.
-        return self.predict_scene(replace(scene, photo=scene.photo.copy()))
+        choice = Choice(pick, max_distance, min_height)
+        options = DepthOptions(depth_near, depth_scale, intrinsics)
+        return choice.apply(self.predict_scene(_own_scene(rgb, depth, options)))
+
+    def stream(
+        self,
+        frames: Iterable[ImageLike | tuple[ImageLike, ImageLike | None]],
+        *,
+        pick: Pick = "all",
+        max_distance: float | None = None,
+        min_height: float | None = None,
+        depth_near: Near | None = None,
+        depth_scale: float | None = None,
+        intrinsics: Intrinsics | None = None,
+    ) -> Iterator[Prediction]:
+        """Yields a result for each frame as it comes, steadied by the frames before it.
+
+        Each frame is a photo, or a photo and its depth; these and the options are as for a call.
+        The first depth map settles how all are read. An object keeps its `id` until a cut.
+
+        Example:
+            >>> for found in Detector().stream(zip(photos, depths), pick="nearest"):
+            ...     print([(each.id, each.position) for each in found.objects])
+        """
+        choice, stream = Choice(pick, max_distance, min_height), Stream(self.logits)
+        options = DepthOptions(depth_near, depth_scale, intrinsics)
+        for frame in frames:
+            rgb, depth = frame if isinstance(frame, tuple | list) else (frame, None)
+            if depth is not None and options.verdict is None:
+                options = settled(depth, options)
+            yield choice.apply(stream(_own_scene(rgb, depth, options)))
 
     def fingerprint(self) -> str:
         """Changes with the model's settings and weights."""
         return digest(self.backend.fingerprint(), self._steps)
 
     def predict_scene(self, scene: Scene) -> Prediction:
-        size, geometry = self.backend.interface.size, self.backend.interface.geometry
         nearness = scene.depth.nearness() if scene.depth else None
-        rgb, depth = input_planes(scene.rgb, nearness, size, geometry)
-        seed = seed_from(scene.rgb[::4, ::4])
+        logits = self.logits(scene.rgb, nearness, seed_from(scene.rgb[::4, ::4]))
+        return Prediction.from_logits(logits, scene)
+
+    def logits(self, rgb: np.ndarray, nearness: np.ndarray | None, seed: int) -> np.ndarray:
+        """The network's square answer [S, S] to what `input_planes` takes."""
+        size, geometry = self.backend.interface.size, self.backend.interface.geometry
+        colour, depth = input_planes(rgb, nearness, size, geometry)
         with self._running:
-            denoiser = self.backend.denoiser(rgb[None], depth[None])
+            denoiser = self.backend.denoiser(colour[None], depth[None])
             logits = sample(denoiser, size, self._steps, [seed])[0, 0]
         if np.isnan(logits).any():
             raise SetupError("the model gives values that are not numbers; its weights are damaged")
-        return Prediction(scene.photo, _saliency(logits, scene.size))
+        return logits
 
 
-def _saliency(logits: np.ndarray, size: Size) -> np.ndarray:
-    """Resizes logits rather than probabilities, which keeps edges crisp at any size."""
-    levels = (logits - np.float32(_LOGITS[0])) * np.float32(255 / np.ptp(_LOGITS))
-    return cv2.LUT(resize(np.rint(levels).clip(0, 255).astype(np.uint8), size), _SALIENCY_OF_LOGIT)
+def _own_scene(rgb: ImageLike, depth: ImageLike | None, options: DepthOptions) -> Scene:
+    """The result keeps the photo, and the caller may fill its array with the next frame."""
+    scene = read_scene(rgb, depth, None, options)
+    return replace(scene, photo=scene.photo.copy())

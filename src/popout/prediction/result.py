@@ -1,21 +1,47 @@
 """What the detector finds in one photo."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from popout.data.objects import Box
+from popout.data.depth import Depth
+from popout.data.images import resize
+from popout.data.masks import THRESHOLD
+from popout.data.objects import Box, Object
 from popout.data.pictures import with_mask
+from popout.data.scene import Scene
+from popout.prediction.splitting import split_objects
+
+_LOGITS = np.linspace(-6.4, 6.4, 256)  # beyond these a probability rounds to 0 or 255
+_SALIENCY_OF_LOGIT = np.rint(255 / (1 + np.exp(-_LOGITS))).astype(np.uint8)
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """`photo` is the upright uint8 photo [H, W, 3], and `saliency` [H, W] is 255 x probability."""
+    """`photo` is the upright uint8 photo [H, W, 3], and `saliency` [H, W] is 255 x probability.
+
+    `known` holds the objects if a stream or a choice has settled them.
+    """
 
     photo: np.ndarray
     saliency: np.ndarray
+    depth: Depth | None = field(default=None, repr=False)
+    known: list[Object] | None = field(default=None, repr=False)
+
+    @classmethod
+    def from_logits(cls, logits: np.ndarray, scene: Scene) -> "Prediction":
+        """Resizes logits rather than probabilities, which keeps edges crisp at any size."""
+        levels = (logits - np.float32(_LOGITS[0])) * np.float32(255 / np.ptp(_LOGITS))
+        enlarged = resize(np.rint(levels).clip(0, 255).astype(np.uint8), scene.size)
+        return cls(scene.photo, cv2.LUT(enlarged, _SALIENCY_OF_LOGIT), scene.depth)
+
+    @cached_property
+    def objects(self) -> list[Object]:
+        """The separate things in the mask, best first and without specks."""
+        return split_objects(self.saliency, self.depth) if self.known is None else self.known
 
     @property
     def probability(self) -> np.ndarray:
@@ -25,7 +51,7 @@ class Prediction:
     @property
     def mask(self) -> np.ndarray:
         """Boolean [H, W]."""
-        return self.saliency > 128
+        return self.saliency > THRESHOLD
 
     @property
     def confidence(self) -> float:

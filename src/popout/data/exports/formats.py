@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from popout.data.dataset import Sample
 from popout.data.exports import coco, yolo
 from popout.data.exports.results import Results
 from popout.data.images import Size, encode
@@ -27,18 +26,20 @@ class ObjectFiles:
     def names(self, stem: str) -> list[str]:
         return [name for kind in self._formats for name in _names(kind, stem)]
 
-    def encode(self, sample: Sample, objects: Sequence[Object], size: Size) -> dict[str, bytes]:
-        """The content of each of `names`, for a photo of `size` (h, w)."""
+    def encode(
+        self, stem: str, suffix: str, objects: Sequence[Object], size: Size
+    ) -> dict[str, bytes]:
+        """The content of each of `names`, for a photo of `size` (h, w) whose file has `suffix`."""
         contents = []
         if "objects" in self._formats:
             ids = ids_of(objects, size)
             contents.append(encode(ids.astype(np.uint8) if ids.max() < 256 else ids))
             contents.append(json.dumps([_describe(found) for found in objects], indent=2).encode())
         if "coco" in self._formats:
-            contents.append(coco.encode_part(sample.stem + sample.photo.suffix, size, objects))
+            contents.append(coco.encode_part(stem + suffix, size, objects))
         if "yolo" in self._formats:
             contents.append(yolo.encode_objects(objects))
-        return dict(zip(self.names(sample.stem), contents, strict=True))
+        return dict(zip(self.names(stem), contents, strict=True))
 
     def save_summaries(self, results: Results) -> None:
         if "coco" in self._formats:
@@ -67,7 +68,7 @@ def _describe(found: Object) -> dict[str, object]:
         "score": round(found.score, 4),
         "box": found.box._asdict(),
         "area": found.area,
-        "distance": None,
-        "position": None,
-        "size": None,
+        "distance": found.distance and round(found.distance, 4),
+        "position": found.position and [round(metres, 4) for metres in found.position],
+        "size": found.size and [round(metres, 4) for metres in found.size],
     }

@@ -1,7 +1,8 @@
 """The results of a data set's photos in an output folder, with none left there that is stale."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -69,6 +70,15 @@ class Results:
         key = self._origins[_WHOLE_SET].key
         with self.output.rewriting(name, stem=_WHOLE_SET, key=key) as path:
             write(path)
+
+    @contextmanager
+    def rewriting(self, stem: str, name: str) -> Iterator[Path]:
+        """Yields the path of a photo's or clip's file that is too large to hold in memory."""
+        self._clear_once()
+        origin = self._origins[stem]
+        fields = {"photo": origin.photo, "maker": origin.maker, "key": origin.key}
+        with self.output.rewriting(name, stem=stem, **fields) as path:
+            yield path
 
     def drop_failed(self, done: Collection[str]) -> None:
         """For the main process, once all have finished: `done` are the stems that succeeded."""

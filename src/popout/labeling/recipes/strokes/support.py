@@ -6,9 +6,9 @@ import numpy as np
 from popout.data.images import fit_within, resize_nearest, size_of
 from popout.data.scene import Scene
 from popout.labeling.recipes.strokes.grid import Grid
+from popout.ops.planes import largest_plane
 
 _SIDE = 256  # as fine as SAM's masks
-_TRIALS, _SAMPLES = 64, 1500
 _TOLERANCE = 0.012  # of the scene's range of nearness
 _LEAST_SHARE = 0.25  # of the measured pixels; a smaller plane may be an object's own face
 
@@ -23,7 +23,7 @@ def supporting_plane(scene: Scene, background: np.ndarray) -> tuple[np.ndarray, 
         return None
     nearness = scene.depth.nearness()
     nearness = resize_nearest(nearness, fit_within(size_of(nearness), _SIDE))
-    on_plane = np.abs(nearness - _largest_plane(nearness)) < _TOLERANCE
+    on_plane = np.abs(nearness - _plane_map(nearness)) < _TOLERANCE
     grid, known = Grid.over(scene.size, size_of(nearness)), np.isfinite(nearness)
     if len(background):
         hits, measured = (grid.covers(each, background).sum() for each in (on_plane, known))
@@ -35,18 +35,11 @@ def supporting_plane(scene: Scene, background: np.ndarray) -> tuple[np.ndarray, 
     return on_plane.astype(np.float32), grid
 
 
-def _largest_plane(nearness: np.ndarray) -> np.ndarray:
-    """By RANSAC. In inverse depth a plane is linear in the pixel's position, for any camera."""
+def _plane_map(nearness: np.ndarray) -> np.ndarray:
+    """The nearness that the largest plane would have at each pixel."""
     rows, columns = np.nonzero(np.isfinite(nearness))
     if len(rows) < 3:
         return np.full_like(nearness, np.nan)
-    rng = np.random.default_rng(0)
-    picked = rng.integers(len(rows), size=_SAMPLES)
-    values = nearness[rows[picked], columns[picked]]
-    places = np.stack([columns[picked], rows[picked], np.ones(_SAMPLES)], axis=1)
-    triples = rng.integers(_SAMPLES, size=(_TRIALS, 3))
-    planes = (np.linalg.pinv(places[triples]) @ values[triples][..., None])[..., 0]
-    fits = np.abs(planes @ places.T - values) < _TOLERANCE
-    inliers = fits[fits.sum(axis=1).argmax()]
-    across, down, offset = np.linalg.lstsq(places[inliers], values[inliers])[0]
+    places = np.stack([columns, rows, np.ones(len(rows))], axis=1)
+    across, down, offset = largest_plane(places, nearness[rows, columns], _TOLERANCE)
     return across * np.arange(nearness.shape[1]) + down * np.arange(len(nearness))[:, None] + offset
