@@ -20,7 +20,6 @@ def frames():
         yield np.array(pair.get_color_frame().data), np.array(pair.get_depth_frame().data)
 
 
-for found in popout.Detector().stream(
-    frames(), pick="nearest", depth_scale=scale, intrinsics=camera
-):
+detector = popout.Detector()
+for found in detector.stream(frames(), pick="nearest", depth_scale=scale, intrinsics=camera):
     print([(each.id, each.position) for each in found.objects], flush=True)

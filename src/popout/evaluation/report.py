@@ -11,7 +11,8 @@ from popout.data.images import read_photo, resize, size_of
 from popout.data.imports.annotation import Annotation
 from popout.data.roles import folder_role
 from popout.evaluation.results import Case, Evaluation, Scores
-from popout.reports.page import Card, Chart, Gallery, write_page
+from popout.reports.charts import Chart
+from popout.reports.page import Card, Gallery, write_page
 from popout.runtime.errors import PopoutError
 
 

@@ -39,7 +39,7 @@ def predict_clip(
         lambda _: [*overlays, *(each for stem in stems for each in files.names(stem))],
         files.objects.summaries,
     )
-    done, kept = 0, []
+    done, kept = 0, list[str]()
     with ExitStack() as held:
         held.callback(results.close)
         held.callback(files.objects.save_summaries, results)

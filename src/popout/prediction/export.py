@@ -59,7 +59,7 @@ def _difference(network: SaliencyModel, backend: OnnxBackend) -> float:
     disc = cv2.circle(np.zeros((size, size), np.uint8), (size // 2,) * 2, size // 4, 1, -1) > 0
     photo = np.where(disc[..., None], (200, 60, 40), 110) + rng.integers(20, size=(size, size, 3))
     nearness = np.where(disc, 0.9, rng.uniform(0, 0.02, disc.shape) + np.linspace(0, 0.5, size))
-    noise = normal_noise(0, (1, 1, size, size)), np.float32([_TRIAL_LOG_SNR])
+    noise = normal_noise(0, (1, 1, size, size)), np.full(1, _TRIAL_LOG_SNR, np.float32)
     gaps = []
     for depth in (nearness.astype(np.float32), None):
         planes = input_planes(photo.astype(np.uint8), depth, size, network.config.geometry)

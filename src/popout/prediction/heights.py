@@ -42,7 +42,7 @@ def _planes(objects: Sequence[Object], depth: Depth) -> np.ndarray:
     stride = 1 + max(is_free.shape) // _SAMPLES_ACROSS
     rows, columns = (stride * axis for axis in np.nonzero(is_free[::stride, ::stride]))
     places = np.stack([*rays(depth, rows, columns), np.ones(len(rows))], axis=1)
-    values, planes = 1 / depth.metres[rows, columns], []
+    values, planes = 1 / depth.metres[rows, columns], list[np.ndarray]()
     least = max(_LEAST_SHARE * len(values), 3)
     while len(planes) < _MOST_PLANES and len(values) >= least:
         plane = largest_plane(places, values, _TOLERANCE)

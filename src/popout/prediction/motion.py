@@ -24,7 +24,7 @@ class Motion(NamedTuple):
     def carry(self, values: np.ndarray, blend: bool = True) -> np.ndarray:
         """The last frame's map [SIDE, SIDE], moved to where things are now."""
         kind = cv2.INTER_LINEAR if blend else cv2.INTER_NEAREST
-        return cv2.remap(values, self.sources, None, kind, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        return cv2.remap(values, self.sources, None, kind, borderMode=cv2.BORDER_REPLICATE)
 
 
 class MotionFinder:

@@ -1,7 +1,6 @@
 """Reports: single HTML files with their pictures inside, so they open offline."""
 
 import base64
-import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader
 
 from popout.data.images import encode, shrink
+from popout.reports.charts import Chart, lay_out
 from popout.runtime.files import replacing
 from popout.runtime.tables import Rows
 
@@ -33,14 +33,6 @@ class Gallery:
     cards: Iterable[Card]
 
 
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    x_label: str
-    y_label: str
-    lines: Mapping[str, tuple[Sequence[float] | np.ndarray, Sequence[float] | np.ndarray]]
-
-
 def write_page(
     path: Path,
     title: str,
@@ -53,7 +45,12 @@ def write_page(
     pages = Environment(
         loader=PackageLoader("popout.reports", "."), autoescape=True, trim_blocks=True
     )
-    pages.filters.update(thumbnail=_thumbnail, plot=_plot)
+
+    def plot(chart: Chart) -> str:
+        drawing = pages.get_template("chart.svg").render(chart=chart, layout=lay_out(chart))
+        return _address("svg+xml", drawing.encode())
+
+    pages.filters.update(thumbnail=_thumbnail, plot=plot, lay_out=lay_out)
     stream = pages.get_template("page.html").stream(
         title=title, summary=summary, table=table, charts=charts, galleries=galleries
     )
@@ -67,24 +64,3 @@ def _address(kind: str, content: bytes) -> str:
 
 def _thumbnail(picture: np.ndarray) -> str:
     return _address("jpeg", encode(shrink(picture, THUMBNAIL_SIDE), ".jpg"))
-
-
-def _plot(chart: Chart) -> str:
-    from matplotlib.figure import Figure
-
-    figure = Figure((5.2, 3.5), layout="constrained")
-    axes = figure.subplots()
-    lines = [
-        axes.plot(x, y, marker="o" if len(x) <= 30 else "", ms=4)[0]
-        for x, y in chart.lines.values()
-    ]
-    axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
-    axes.grid(alpha=0.25)
-    axes.spines[["top", "right"]].set_visible(False)
-    for text, name in zip(
-        axes.legend(lines, ["-"] * len(lines), frameon=False).texts, chart.lines, strict=True
-    ):
-        text.set(text=name, parse_math=False)
-    drawing = io.BytesIO()
-    figure.savefig(drawing, format="svg", metadata={"Date": None})
-    return _address("svg+xml", drawing.getvalue())

@@ -16,7 +16,7 @@ def pick_device(name: str | None = None) -> torch.device:
     kind, index = chosen_device(name) or default
     if name and kind != "cpu" and (index or 0) >= torch.get_device_module(kind).device_count():
         raise SetupError(f"PyTorch finds no device {name} here; use --device cpu")
-    return torch.device(kind, index)
+    return torch.device(kind if index is None else f"{kind}:{index}")
 
 
 @cache

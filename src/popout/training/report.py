@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from popout.reports.page import Card, Chart, Gallery, write_page
+from popout.reports.charts import Chart
+from popout.reports.page import Card, Gallery, write_page
 from popout.training.run_folder import History
 
 _SCORES = {"s": "S", "iou": "IoU", "strokes": "stroke accuracy", "mae": "MAE"}

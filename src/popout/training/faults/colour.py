@@ -91,5 +91,5 @@ def _noise(size: int, sigma: float, rng: np.random.Generator) -> np.ndarray:
     if rng.random() < 0.25:
         noise[...] = noise[..., :1]
     if rng.random() < 0.2:
-        noise += rng.standard_normal((size, 1, 1), np.float32) / 2
+        noise = noise + rng.standard_normal((size, 1, 1), np.float32) / 2
     return noise * np.float32(sigma)
