@@ -9,13 +9,13 @@ from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
-import onnxruntime
 from accuracy import as_it_is, scores
 from measure import in_turns, report, scene
 
 import popout
 from popout.data.dataset import open_dataset
 from popout.data.images import resize, size_of
+from popout.runtime.onnx_runtime import onnxruntime
 
 SIDE = 1024
 

@@ -173,6 +173,14 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     assert run("-c", code, command=[sys.executable]).stdout.split() == ["True"]
 
 
+def test_predicting_leaves_no_telemetry_identifier_or_anything_else_at_home(data, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("ORT", "XDG"))}
+    env.pop("CI", None)  # ONNX Runtime may keep quiet there by itself
+    assert run("predict", data, "-o", "out", env=env | {"HOME": str(home)}).returncode == 0
+    assert list(home.iterdir()) == []
+
+
 def test_a_gpu_is_used_where_the_runtime_has_one(monkeypatch):
     cpu, cuda = "CPUExecutionProvider", "CUDAExecutionProvider"
     monkeypatch.setattr("onnxruntime.get_available_providers", lambda: [cpu])

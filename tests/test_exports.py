@@ -11,6 +11,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from pycocotools import mask as coco_masks
 from pycocotools.coco import COCO
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial.distance import cdist
 from skimage.measure import grid_points_in_poly
 
 import popout
@@ -47,7 +49,11 @@ def test_label_writes_every_format(data, fake_sam, monkeypatch):
         return Label(found > 0, 0.5, objects_from_ids(found, scores))
 
     monkeypatch.setattr(Labeler, "label_scene", by_hand)
+    (data / "depth/s2.png").unlink()
     popout.label(data, "out", save=["objects", "coco", "yolo"])
+    assert (
+        2.5 < json.loads(Path("out/objects/s0.json").read_text())[1]["position"][2] < 4
+    )  # the wall
     assert np.array_equal(pixels_of("out/objects/s2.png"), ids)
     assert json.loads(Path("out/objects/s2.json").read_text())[1] == {
         "id": 2,
@@ -93,7 +99,11 @@ def test_a_polygon_covers_its_blobs_and_adds_only_thin_bridges(seed):
     got = filled(polygon, mask.shape)
     assert got[mask].all() and np.array_equal(got, filled(np.rint(polygon), mask.shape))
     assert not cv2.erode((got & ~mask).view(np.uint8), np.ones((3, 3))).any()
-    assert (got & ~mask).sum() < 0.03 * mask.sum()
+    found = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    gaps = [[cdist(a[:, 0], b[:, 0]).min() for a in found] for b in found]
+    assert (got & ~mask).sum() <= minimum_spanning_tree(
+        gaps
+    ).sum()  # no bridge is longer than need be
 
 
 def test_ids_above_255_and_nested_names():

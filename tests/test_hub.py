@@ -15,6 +15,7 @@ from popout.cli import app
 from popout.labeling.labeler import RECIPES
 from popout.models.pretrained import create
 from popout.models.registry import MODELS
+from popout.models.shipping import SHIPPED
 from popout.models.store import find_model
 from popout.runtime.hub import REVISIONS, model_folder
 
@@ -78,7 +79,7 @@ def test_a_cut_off_download_is_finished_at_the_pinned_revision(hub, monkeypatch)
 @pytest.mark.parametrize(
     ("verb", "options", "advised"),
     [
-        ("predict", {}, set()),
+        ("predict", {"model": SHIPPED}, set()),
         ("demo", {}, set()),
         ("label", {}, {"--sam"}),
         ("train", {"supervision": "mask"}, {"--backbone", "--no-pretrained"}),

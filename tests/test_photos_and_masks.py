@@ -81,6 +81,7 @@ def test_a_truncated_file_is_named(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("side", [10_100, 40_000])
+@pytest.mark.filterwarnings("ignore:Image size")
 def test_a_huge_image_is_refused_from_its_header(tmp_path, side):
     content = bytearray(save(tmp_path / "huge.png", GREY).read_bytes())
     content[16:24] = struct.pack(">II", side, side)

@@ -132,7 +132,7 @@ def test_a_format_1_model_can_gain_geometry_and_keeps_what_it_learned(monkeypatc
     old, grown = (popout.Detector(stored.load(changes)) for changes in ({}, {"geometry": True}))
     assert np.abs(old(photo).saliency.astype(int) - grown(photo).saliency).max() <= 1
     with pytest.raises(popout.PopoutError, match="does not fit"):
-        stored.load({"geometry": True, "states": 3})
+        stored.load({"geometry": True, "expansion": 2})
 
 
 def test_format_1_settings_keep_their_meaning():

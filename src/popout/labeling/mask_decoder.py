@@ -4,6 +4,7 @@ It returns all four masks of a prompt from one pass, stays channels last, and do
 that depends on the image alone once for all prompts.
 """
 
+from functools import cache
 from typing import Any
 
 import torch
@@ -88,13 +89,21 @@ def _attend(layer: Any, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     heads = layer.num_attention_heads
     query, key, value = layer.q_proj(query), layer.k_proj(key), layer.v_proj(value)
     width = query.shape[-1] // heads
-    own = torch.eye(heads, dtype=query.dtype, device=query.device).repeat_interleave(width, 1)
-    own, scale = own[:, None], width**-0.5
+    own, scaled = _head_masks(heads, width, query.dtype, query.device)
     if query.shape[1] <= key.shape[1]:
-        weights = ((query[:, None] * own * scale).flatten(1, 2) @ key.mT).softmax(-1)
+        weights = ((query[:, None] * scaled).flatten(1, 2) @ key.mT).softmax(-1)
         mixed = ((weights @ value).unflatten(1, (heads, -1)) * own).sum(1)
     else:
-        scores = (key[:, None] * own * scale).flatten(1, 2) @ query.mT
+        scores = (key[:, None] * scaled).flatten(1, 2) @ query.mT
         weights = scores.unflatten(1, (heads, -1)).softmax(2).flatten(1, 2)
         mixed = weights.mT @ (value[:, None] * own).flatten(1, 2)
     return (layer.o_proj if hasattr(layer, "o_proj") else layer.out_proj)(mixed)
+
+
+@cache
+def _head_masks(
+    heads: int, width: int, dtype: torch.dtype, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """[heads, 1, heads x width] with 1 on each head's channels, and that times the usual scale."""
+    own = torch.eye(heads, dtype=dtype, device=device).repeat_interleave(width, 1)[:, None]
+    return own, own * width**-0.5

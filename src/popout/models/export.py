@@ -8,15 +8,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 import onnx
-import onnxruntime
 import torch
-from onnxruntime.quantization import quantize_dynamic
 from onnxscript.optimizer import fold_constants, remove_unused_nodes
 from torch import Tensor, nn
 
 from popout.models.base import Inputs, SaliencyModel
 from popout.models.description import METADATA_KEY, encode_description
 from popout.runtime.errors import PopoutError
+from popout.runtime.onnx_runtime import onnxruntime
 
 _OPSET = 23  # the first with Attention
 _INPUT_NAMES = "rgb", "depth", "noisy", "log_snr"
@@ -74,6 +73,8 @@ def _simplified(graph: onnx.ModelProto, draft: Path) -> onnx.ModelProto:
 
 def _quantised(graph: onnx.ModelProto, draft: Path) -> onnx.ModelProto:
     """Weights get 7 bits: with 8, sums overflow on processors that lack VNNI."""
+    from onnxruntime.quantization import quantize_dynamic
+
     large = {
         weight.name
         for weight in graph.graph.initializer

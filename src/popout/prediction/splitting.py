@@ -53,7 +53,8 @@ def _parts(piece: np.ndarray, metres: np.ndarray) -> list[np.ndarray]:
     inside = resize_nearest(piece.view(np.uint8), size).view(bool)
     metres = resize_nearest(metres, size)
     known = inside & np.isfinite(metres)
-    if not known.any():
+    readings = metres[known]
+    if readings.size == 0 or np.ptp(readings) < _JUMP * readings.min():
         return [piece]
     z = cv2.medianBlur(fill_holes(metres, known), 3)
     is_smooth = cv2.morphologyEx(z, cv2.MORPH_GRADIENT, _NEIGHBOURS) < _JUMP * z
@@ -64,10 +65,11 @@ def _parts(piece: np.ndarray, metres: np.ndarray) -> list[np.ndarray]:
         return [piece]
     areas = np.bincount(owner.ravel())
     seeds = [k for k in range(1, count) if areas[k] >= _LEAST_PART * np.count_nonzero(inside)]
+    if len(seeds) < 2:
+        return [piece]
     # Cores that only a narrow neck parts, and no jump, are one thing.
     surface = cv2.connectedComponents((inside & is_smooth).view(np.uint8), connectivity=4)[1]
-    is_seed = np.isin(owner, seeds)
-    things = np.unique(surface[is_seed])
+    things = np.unique(surface[np.isin(owner, seeds)])
     if len(things) < 2:
         return [piece]
     nearest = fill_holes(surface, np.isin(surface, things)).astype(np.float32)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
 from popout.data.objects import Object
 
@@ -43,7 +42,7 @@ def _join(outlines: list[np.ndarray]) -> np.ndarray:
     gaps, is_waiting = np.full(len(points), np.inf), owners != 0
     while is_waiting.any():
         waiting = np.flatnonzero(is_waiting)
-        gaps[waiting] = np.minimum(gaps[waiting], KDTree(newest).query(points[waiting])[0])
+        gaps[waiting] = np.minimum(gaps[waiting], _gaps(points[waiting], newest))
         nearest = waiting[gaps[waiting].argmin()]
         members = np.flatnonzero(owners == owners[nearest])
         is_waiting[members] = False
@@ -51,3 +50,9 @@ def _join(outlines: list[np.ndarray]) -> np.ndarray:
         foot = int(np.linalg.norm(path - newest[0], axis=1).argmin())
         path = np.concatenate([path[: foot + 1], newest, newest[:1], path[foot:]])
     return path
+
+
+def _gaps(points: np.ndarray, outline: np.ndarray) -> np.ndarray:
+    """From each of the points to the nearest of the outline's."""
+    points, outline = points.astype(np.float32), outline.astype(np.float32)
+    return cv2.batchDistance(points, outline, cv2.CV_32F, normType=cv2.NORM_L2, K=1)[0].ravel()

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from popout.models.description import decode_description
 from popout.models.sampling import Denoiser
@@ -15,6 +14,7 @@ from popout.runtime.cache import digest
 from popout.runtime.device_names import chosen_device
 from popout.runtime.errors import PopoutError, first_line
 from popout.runtime.jobs import cores
+from popout.runtime.onnx_runtime import onnxruntime
 
 _CPU = "CPUExecutionProvider"
 _GPUS = "CUDAExecutionProvider", "ROCMExecutionProvider", "DmlExecutionProvider"
