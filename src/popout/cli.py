@@ -144,7 +144,8 @@ def train(
 @app.command(epilog="Example: popout predict photo.jpg --depth depth.png -o out --save cutout")
 def predict(
     source: Annotated[
-        Path, Argument(metavar="INPUT", help="A photo, a folder of photos, a data set, or a video.")
+        list[Path],
+        Argument(metavar="INPUT...", help="Photos, folders of photos, data sets, or videos."),
     ],
     output: Output,
     model: Model = None,
@@ -152,6 +153,13 @@ def predict(
     save: Annotated[
         str, Option(metavar="mask,cutout,overlay,box,objects,coco,yolo", help="Further outputs.")
     ] = "",
+    background: Annotated[
+        str | None, Option(metavar="COLOUR", help="Put cut-outs on it, such as white or #ffcc00.")
+    ] = None,
+    crop: Annotated[bool, Option("--crop", help="Crop cut-outs to their object.")] = False,
+    format: Annotated[
+        Any, Option(parser=str, metavar="png|webp|jpg", help="Of cut-outs and overlays.")
+    ] = "png",
     stream: Annotated[
         bool, Option("--stream", help="Take a folder's photos as the frames of one sequence.")
     ] = False,

@@ -133,7 +133,7 @@ class Workspace:
     def _open(self, key: str) -> _Opened:
         scene = self.samples[key].read(self._data.depth_options)
         return _Opened(
-            replace(scene, photo=scene.rgb),
+            replace(scene, photo=scene.rgb, original=None),
             scene.size,
             encode(shrink(scene.photo, _SHOWN_SIDE), ".jpg"),
         )

@@ -1,7 +1,7 @@
 """A folder of photos, each paired with its depth map, scribble and mask."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -144,15 +144,14 @@ def open_dataset(
     return data
 
 
-def open_photo(photo: Path, depth: Path | None, options: DepthOptions) -> DataSet:
-    """A data set of one photo."""
-    files = [photo] if depth is None else [photo, depth]
-    for file in files:
+def open_photos(photos: Sequence[Path], depth: Path | None, options: DepthOptions) -> DataSet:
+    """A data set of photos that were named one by one. `depth` is for a lone one."""
+    depths = [] if depth is None else [depth]
+    for file in (*photos, *depths):
         if not file.is_file():
             raise PopoutError(f"{file}: no such file")
-    data = DataSet(
-        photo, [Sample(photo.stem, [photo], files[1:])], options, inputs=[f.parent for f in files]
-    )
+    samples = [Sample(photo.stem, [photo], depths) for photo in photos]
+    data = DataSet(photos[0], samples, options, inputs=[f.parent for f in (*photos, *depths)])
     settle_depth(data)
     return data
 

@@ -1,5 +1,6 @@
 """From a file, a PIL image or an array to upright pixels, with their values as stored."""
 
+import io
 import struct
 import tokenize
 import zipfile
@@ -16,7 +17,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from popout.data import arrays
 from popout.runtime.errors import PopoutError, first_line
 
-ImageLike: TypeAlias = str | Path | Image.Image | np.ndarray
+ImageLike: TypeAlias = str | Path | bytes | Image.Image | np.ndarray
 Decoded: TypeAlias = Image.Image | np.ndarray
 
 JPEG_SUFFIXES = frozenset({".jpg", ".jpeg", ".jpe", ".jfif"})
@@ -62,12 +63,14 @@ def decode(source: ImageLike, kind: str) -> Decoded:
         if isinstance(source, str | Path):
             with open(source, "rb") as file:
                 source = _decode_file(file, Path(source).suffix.lower())
+        elif isinstance(source, bytes):
+            source = _decode_file(io.BytesIO(source), "")
         elif isinstance(source, Image.Image):
             source.load()
             if _orientation(source) != 1:
                 source = _turn_upright(source.copy())
         elif not isinstance(source, np.ndarray):
-            raise arrays.Unfit(f"is a {type(source).__name__}; give a path, image or array")
+            raise arrays.Unfit(f"is a {type(source).__name__}; give a path, bytes, image or array")
         if isinstance(source, Image.Image):
             return source
         return source.reshape(arrays.image_shape(source.shape, source.dtype))

@@ -1,33 +1,66 @@
 """Photos, and what is done to any image: scaling to 8 bits, resizing and encoding."""
 
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from popout.data.decoding import ImageLike, name_of, read_pixels
+from popout.data.decoding import ImageLike, decode, name_of, pixels_of
 from popout.runtime.errors import PopoutError
 from popout.runtime.files import write_bytes
 
 Size: TypeAlias = tuple[int, int]  # height, width
 
 _OVERSHOOT = 0.25  # how far resampling and sharpening push floats past their range
+_PROFILE_SPACE = slice(16, 20)  # where an ICC profile names its colour space
 _SENSOR_BITS = (10, 12, 14, 16)  # cameras store any of these in a 16-bit file
+
+
+class Photo(NamedTuple):
+    """Upright uint8 `colours` [H, W, 3] in RGB order, and `opacity` [H, W] if any is lacking.
+
+    `notes` hold its colour profile and resolution as Pillow saves them, and never its location.
+    """
+
+    colours: np.ndarray
+    opacity: np.ndarray | None
+    notes: dict[str, Any]
+
+    def over(self, grey: int) -> np.ndarray:
+        """As it looks on a backdrop of this level."""
+        if self.opacity is None:
+            return self.colours
+        backdrop = Image.new("RGB", size_of(self.colours)[::-1], (grey,) * 3)
+        backdrop.paste(Image.fromarray(self.colours), mask=Image.fromarray(self.opacity))
+        return np.asarray(backdrop)
+
+
+def decode_photo(source: ImageLike) -> Photo:
+    decoded, name = decode(source, "photo"), name_of(source, "photo")
+    pixels, notes = pixels_of(decoded), _notes(getattr(decoded, "info", {}))
+    if pixels.ndim == 2:
+        return Photo(cv2.cvtColor(_exposed(pixels, name), cv2.COLOR_GRAY2RGB), None, notes)
+    colours = np.ascontiguousarray(_exposed(pixels[..., :3], name))
+    if pixels.shape[2] == 3:
+        return Photo(colours, None, notes)
+    opacity = np.array(to_8_bit(pixels[..., 3], name))
+    return Photo(colours, opacity if opacity.min() < 255 else None, notes)
 
 
 def read_photo(source: ImageLike) -> np.ndarray:
     """An upright uint8 photo [H, W, 3] in RGB order. What is transparent becomes white."""
-    pixels, name = read_pixels(source, "photo"), name_of(source, "photo")
-    if pixels.ndim == 2:
-        return cv2.cvtColor(_exposed(pixels, name), cv2.COLOR_GRAY2RGB)
-    colours = np.ascontiguousarray(_exposed(pixels[..., :3], name))
-    if pixels.shape[2] == 3:
-        return colours
-    white = Image.new("RGB", size_of(pixels)[::-1], "white")
-    white.paste(Image.fromarray(colours), mask=Image.fromarray(to_8_bit(pixels[..., 3], name)))
-    return np.asarray(white)
+    return decode_photo(source).over(255)
+
+
+def _notes(info: dict[str, Any]) -> dict[str, Any]:
+    notes: dict[str, Any] = {}
+    if (info.get("icc_profile") or b"")[_PROFILE_SPACE] == b"RGB ":  # the pixels are no longer CMYK
+        notes["icc_profile"] = info["icc_profile"]
+    if "dpi" in info and all(1 <= float(dots) < 2**16 for dots in info["dpi"]):
+        notes["dpi"] = tuple(float(dots) for dots in info["dpi"])
+    return notes
 
 
 def _exposed(pixels: np.ndarray, name: str) -> np.ndarray:

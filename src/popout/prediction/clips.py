@@ -10,6 +10,7 @@ from popout.data.depth import DepthOptions
 from popout.data.exports.results import Results
 from popout.data.scene import Scene, read_scene
 from popout.data.video import Clip, writing_video
+from popout.prediction.cutouts import Presentation
 from popout.prediction.files import PredictionFiles
 from popout.prediction.result import Prediction
 from popout.runtime.jobs import Outcome, in_threads
@@ -23,11 +24,12 @@ def predict_clip(
     clip: Clip,
     folder: OutputFolder,
     extras: Collection[str],
+    look: Presentation,
     detect: Callable[[Scene], Prediction],
     maker: str,
 ) -> Outcome:
     """Frame 12 of a.mp4 has the stem a/000012. All of a clip's files go stale together."""
-    name, files = clip.path.stem, PredictionFiles(set(extras) - {"overlay"})
+    name, files = clip.path.stem, PredictionFiles(set(extras) - {"overlay"}, look)
     overlays = [f"overlay/{name}.mp4"] if "overlay" in extras else []
     stems = [_stem(name, index) for index in range(max(clip.count, 1))]
     whole = Sample(name, [clip.path])

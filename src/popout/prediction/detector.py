@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -70,7 +69,8 @@ class Detector:
         """Finds the object in one photo. The same pixels give the same result.
 
         Args:
-            rgb: a path, a PIL image, or an array [H, W, 3] in RGB order, in 0..255 or 0..1.
+            rgb: a path, a file's bytes, a PIL image, or an array [H, W, 3] in RGB order, in
+                0..255 or 0..1.
             depth: likewise, [h, w] with the photo's aspect ratio: metres as floats, millimetres
                 as integers, or a relative map. 0 and NaN are holes.
             pick: keeps "all" objects, the "nearest" or the "largest". The map follows.
@@ -138,5 +138,4 @@ class Detector:
 
 def _own_scene(rgb: ImageLike, depth: ImageLike | None, options: DepthOptions) -> Scene:
     """The result keeps the photo, and the caller may fill its array with the next frame."""
-    scene = read_scene(rgb, depth, None, options)
-    return replace(scene, photo=scene.photo.copy())
+    return read_scene(rgb.copy() if isinstance(rgb, np.ndarray) else rgb, depth, None, options)

@@ -1,16 +1,18 @@
 """The `predict` verb."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path, PurePosixPath
 
-from popout.data.dataset import DataSet, Sample, open_dataset, open_photo
+from popout.data.dataset import DataSet, Sample, open_dataset, open_photos
 from popout.data.depth import DepthOptions, Intrinsics, Near
 from popout.data.exports.results import Results, require_room
-from popout.data.pairing import natural_order
+from popout.data.pairing import natural_order, plain
 from popout.data.scene import Scene
 from popout.data.video import VIDEO_SUFFIXES, Clip
 from popout.prediction.choice import Choice, Pick
 from popout.prediction.clips import predict_clip
+from popout.prediction.cutouts import Format, Presentation
 from popout.prediction.detector import Detector
 from popout.prediction.files import EXTRAS, PredictionFiles
 from popout.prediction.result import Prediction
@@ -25,12 +27,15 @@ from popout.runtime.settings import read_choices
 
 
 def predict(
-    source: str | Path,
+    source: str | Path | Sequence[str | Path],
     output: str | Path,
     *,
     model: str | Path | Detector | None = None,
     depth: str | Path | None = None,
     save: str | Sequence[str] = (),
+    background: str | None = None,
+    crop: bool = False,
+    format: Format = "png",
     stream: bool = False,
     pick: Pick = "all",
     max_distance: float | None = None,
@@ -41,59 +46,87 @@ def predict(
     depth_scale: float | None = None,
     intrinsics: Intrinsics | None = None,
 ) -> Outcome:
-    """Writes a saliency map for a photo, a folder of photos, a data set, or a video's frames.
+    """Writes a saliency map for each photo, folder of photos, data set or video in `source`.
 
     `depth` is a lone photo's depth map. `save` adds subfolders: mask, cutout, overlay, box,
-    objects, coco and yolo. `stream` takes each folder's photos as one sequence, in natural order.
-    `pick`, `max_distance` and `min_height` are those of `Detector`.
+    objects, coco and yolo. A `background` colour, `crop` and `format` shape the cut-outs, and ask
+    for them. `stream` takes each folder's photos as one sequence, in natural order. `pick`,
+    `max_distance` and `min_height` are those of `Detector`.
     """
-    source, extras = Path(source), read_choices(save, EXTRAS, "--save output")
-    choice, options = (
-        Choice(pick, max_distance, min_height),
-        DepthOptions(depth_near, depth_scale, intrinsics),
+    named = [source] if isinstance(source, str | Path) else source
+    paths = list(dict.fromkeys(Path(each) for each in named))
+    extras, look = (
+        list(read_choices(save, EXTRAS, "--save output")),
+        Presentation(background, crop, format),
     )
-    is_clip = source.suffix.lower() in VIDEO_SUFFIXES and not source.is_dir()
+    if background or crop or (format != "png" and "overlay" not in extras):
+        extras.append("cutout")
+    choice = Choice(pick, max_distance, min_height)
+    options = DepthOptions(depth_near, depth_scale, intrinsics)
+    sets, clips = _open(paths, None if depth is None else Path(depth), options)
     if isinstance(model, Detector) and (steps, device) != (None, None):
         raise PopoutError("a loaded Detector has its steps and device; give them to Detector")
-    if depth is not None and (is_clip or source.is_dir()):
-        raise PopoutError(
-            "--depth is for one photo; put frames in a folder rgb, and their depth maps beside it "
-            "in a folder depth"
-        )
-    if (stream or is_clip) and process_count() > 1:
+    if (stream or clips) and process_count() > 1:
         raise PopoutError("a stream's frames depend on each other; run it in one process")
 
+    @cache
     def load() -> Detector:
         return model if isinstance(model, Detector) else Detector(model, steps=steps, device=device)
 
+    def stream_of(clip: Clip) -> Callable[[Scene], Prediction]:
+        frames = Stream(load().logits)
+        return lambda scene: choice.apply(frames(scene), str(clip.path))
+
     folder = OutputFolder(Path(output), "predict")
-    if is_clip:
-        clip, detector = Clip(source), load()
-        frames = Stream(detector.logits)
-        maker = digest(detector.fingerprint(), choice)
-        return predict_clip(
-            clip, folder, extras, lambda s: choice.apply(frames(s), str(source)), maker
+    outcomes = [_predict_photos(data, folder, extras, look, load, choice, stream) for data in sets]
+    for clip in clips:
+        maker = digest(load().fingerprint(), choice, look)
+        outcomes.append(predict_clip(clip, folder, extras, look, stream_of(clip), maker))
+    failures = [line for outcome in outcomes for line in outcome.failures]
+    return Outcome(folder.path, sum(outcome.done for outcome in outcomes), failures)
+
+
+def _open(
+    paths: list[Path], depth: Path | None, options: DepthOptions
+) -> tuple[list[DataSet], list[Clip]]:
+    """Each folder is a data set, and so are the photos together. No two may share a result."""
+    folders = [path for path in paths if path.is_dir()]
+    videos = [p for p in paths if p.suffix.lower() in VIDEO_SUFFIXES and not p.is_dir()]
+    photos = [path for path in paths if path not in folders and path not in videos]
+    if depth is not None and (len(paths), len(photos)) != (1, 1):
+        raise PopoutError(
+            "--depth is for one photo; put several in a folder rgb, and their depth maps beside "
+            "it in a folder depth"
         )
-    if source.is_dir():
-        data = open_dataset(source, ["depth"], options)
-    else:
-        data = open_photo(source, None if depth is None else Path(depth), options)
-    return _predict_photos(data, folder, PredictionFiles(extras), load, choice, stream)
+    sets = [open_dataset(folder, ["depth"], options) for folder in folders]
+    if photos:
+        sets.append(open_photos(photos, depth, options))
+    owners: dict[str, Path] = {}
+    stems = [(sample.stem, sample.photo) for data in sets for sample in data.samples]
+    for stem, file in [*stems, *((video.stem, video) for video in videos)]:
+        if (other := owners.setdefault(plain(stem), file)) != file:
+            raise PopoutError(
+                f"{file}: would have the same results as {other}; give the folder that holds both, "
+                "or another -o for each"
+            )
+    return sets, [Clip(video) for video in videos]
 
 
 def _predict_photos(
     data: DataSet,
     folder: OutputFolder,
-    files: PredictionFiles,
+    extras: Sequence[str],
+    look: Presentation,
     load: Callable[[], Detector],
     choice: Choice,
     is_stream: bool,
 ) -> Outcome:
+    files = PredictionFiles(extras, look)
     summaries = files.objects.summaries
     require_room(folder, data, data.samples, files.names, summaries)  # before any download
     detector = load()
     say(*data.notes)
-    maker = digest(detector.fingerprint(), choice, is_stream)
+    maker = digest(detector.fingerprint(), choice, look, is_stream)
     results = Results(folder, data, data.samples, maker, files.names, summaries)
     stream, sequence = Stream(detector.logits), PurePosixPath()
 

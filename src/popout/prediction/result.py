@@ -8,11 +8,12 @@ import numpy as np
 from PIL import Image
 
 from popout.data.depth import Depth
-from popout.data.images import resize
+from popout.data.images import Photo, resize
 from popout.data.masks import THRESHOLD
 from popout.data.objects import Box, Object
 from popout.data.pictures import with_mask
 from popout.data.scene import Scene
+from popout.prediction.cutouts import cut_out
 from popout.prediction.splitting import split_objects
 
 _LOGITS = np.linspace(-6.4, 6.4, 256)  # beyond these a probability rounds to 0 or 255
@@ -29,6 +30,7 @@ class Prediction:
     photo: np.ndarray
     saliency: np.ndarray
     depth: Depth | None = field(default=None, repr=False)
+    original: Photo | None = field(default=None, repr=False)
     known: list[Object] | None = field(default=None, repr=False)
 
     @classmethod
@@ -36,7 +38,10 @@ class Prediction:
         """Resizes logits rather than probabilities, which keeps edges crisp at any size."""
         levels = (logits - np.float32(_LOGITS[0])) * np.float32(255 / np.ptp(_LOGITS))
         enlarged = resize(np.rint(levels).clip(0, 255).astype(np.uint8), scene.size)
-        return cls(scene.photo, cv2.LUT(enlarged, _SALIENCY_OF_LOGIT), scene.depth)
+        saliency = cv2.LUT(enlarged, _SALIENCY_OF_LOGIT)
+        if scene.original is not None and scene.original.opacity is not None:
+            saliency[scene.original.opacity == 0] = 0
+        return cls(scene.photo, saliency, scene.depth, scene.original)
 
     @cached_property
     def objects(self) -> list[Object]:
@@ -67,12 +72,18 @@ class Prediction:
     @property
     def cutout(self) -> Image.Image:
         """RGBA. What is fully transparent is also erased, so the background cannot be recovered."""
-        opacity = cv2.LUT(
-            self.saliency, np.interp(np.arange(256), (64, 192), (0, 255)).astype(np.uint8)
-        )
-        return Image.fromarray(np.dstack([self.photo * (opacity > 0)[..., None], opacity]))
+        colours, most, _ = self.original or Photo(self.photo, None, {})
+        return self._picture(cut_out(colours, self.saliency, most))
 
     @property
     def overlay(self) -> Image.Image:
         """The photo with its background dimmed and the object outlined."""
-        return Image.fromarray(with_mask(self.photo, self.saliency))
+        return self._picture(with_mask(self.photo, self.saliency))
+
+    def _picture(self, pixels: np.ndarray) -> Image.Image:
+        """With the photo's colour profile and resolution, which `save` then writes."""
+        picture = Image.fromarray(pixels)
+        if self.original is not None:
+            picture.info.update(self.original.notes.items())
+            picture.encoderinfo = dict(self.original.notes)
+        return picture

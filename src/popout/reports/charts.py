@@ -45,10 +45,10 @@ def lay_out(chart: Chart) -> Layout:
     )
 
     def across(values: Sequence[float] | np.ndarray) -> list[float]:
-        return np.interp(values, x_ticks[[0, -1]], (_LEFT, _RIGHT)).round(1).tolist()
+        return np.interp(np.asarray(values), x_ticks[[0, -1]], (_LEFT, _RIGHT)).round(1).tolist()
 
     def down(values: Sequence[float] | np.ndarray) -> list[float]:
-        return np.interp(values, y_ticks[[0, -1]], (_BOTTOM, _TOP)).round(1).tolist()
+        return np.interp(np.asarray(values), y_ticks[[0, -1]], (_BOTTOM, _TOP)).round(1).tolist()
 
     lines = []
     for index, (name, (x, y)) in enumerate(chart.lines.items()):

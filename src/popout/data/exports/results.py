@@ -132,7 +132,7 @@ class Results:
     def _origin(self, sample: Sample, maker: str) -> Entry:
         sources = [*sample.photos, *sample.depths, *sample.scribbles, *sample.masks]
         stamps = [_stamp(getattr(source, "path", source)) for source in sources]
-        root = self._data.root
+        root = self._data.root if self._data.root.is_dir() else sample.photo
         photo = root.resolve() / os.path.relpath(sample.photo, root)
         is_same_drive = photo.drive == self._home.drive
         return Entry(
