@@ -28,7 +28,13 @@ def isnet(session, photo, depth=None, **options):
 
 
 if __name__ == "__main__":
-    ours, peer = popout.Detector(), partial(isnet, onnxruntime.InferenceSession(sys.argv[1]))
+    options = onnxruntime.SessionOptions()
+    # Or its idle threads would take a core from the other network's turn.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    ours, peer = (
+        popout.Detector(),
+        partial(isnet, onnxruntime.InferenceSession(sys.argv[1], options)),
+    )
     photo, depth, _ = scene((480, 640))
     frames = 10  # of a stream, so that the other network does not empty the cache before each
     times = in_turns(
