@@ -101,8 +101,7 @@ def read_depth(
     require_same_shape(size_of(stored.values), photo, name_of(source, "depth map"))
     verdict = options.verdict
     if verdict is None or not verdict.covers(stored):
-        verdict, note = judge([stored], options)
-        warn_once(_in_python(note))
+        verdict = _judge_alone(stored, options)
     is_disparity = _is_disparity(stored, verdict, options)
     size = fit_within(photo, long_side)
     values = resize_nearest(stored.values, size)
@@ -130,10 +129,9 @@ def settled(first: ImageLike, options: DepthOptions) -> DepthOptions:
     They stay open if that map is blank, as a camera's first often is.
     """
     stored = read_stored(first, options)
-    if not np.nanmin(stored.values, initial=np.inf) < np.nanmax(stored.values, initial=0):
+    if _is_blank(stored):
         return options
-    verdict, note = judge([stored], options)
-    warn_once(_in_python(note))
+    verdict = _judge_alone(stored, options)
     is_metric = stored.unit is not None and not _is_disparity(stored, verdict, options)
     near = options.near or verdict.near or ("dark" if is_metric else "bright")
     return replace(options, verdict=verdict, near=near, scale=stored.unit if is_metric else None)
@@ -160,7 +158,7 @@ def judge(maps: Sequence[StoredDepth], options: DepthOptions) -> tuple[Verdict, 
 
     kinds = {"disparity" if _is_disparity(m, verdict, options) else m.describe() for m in maps}
     note = f"depth is read as {' and '.join(sorted(kinds))}"
-    if not any(np.nanmin(m.values, initial=np.inf) < np.nanmax(m.values, initial=0) for m in maps):
+    if all(map(_is_blank, maps)):
         note += ", but is constant or empty, so colour alone is used"
     elif options.near or options.scale:
         note += f"; near is {options.near or 'dark'}, as asked"
@@ -175,6 +173,17 @@ def judge(maps: Sequence[StoredDepth], options: DepthOptions) -> tuple[Verdict, 
     else:
         note += " (--depth-scale overrides this)"
     return verdict, note
+
+
+def _judge_alone(stored: StoredDepth, options: DepthOptions) -> Verdict:
+    """For a map that no data set speaks for. The log hears the verdict once."""
+    verdict, note = judge([stored], options)
+    warn_once(_in_python(note))
+    return verdict
+
+
+def _is_blank(stored: StoredDepth) -> bool:
+    return not np.nanmin(stored.values, initial=np.inf) < np.nanmax(stored.values, initial=0)
 
 
 def _is_disparity(stored: StoredDepth, verdict: Verdict, options: DepthOptions) -> bool:

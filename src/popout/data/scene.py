@@ -8,6 +8,7 @@ import numpy as np
 from popout.data.decoding import ImageLike
 from popout.data.depth import Depth, DepthOptions, read_depth
 from popout.data.images import Photo, Size, decode_photo, shrink, size_of
+from popout.data.masks import THRESHOLD
 from popout.data.scribbles import ScribbleLike, read_scribble
 
 WORKING_SIDE = 1024  # no model looks at more, so time and memory stop growing here
@@ -54,6 +55,6 @@ def _is_lost_on_white(photo: Photo) -> bool:
     """Whether the edge of what is opaque is mostly so pale that a model would not see it."""
     if photo.opacity is None:
         return False
-    solid = (photo.opacity > 128).view(np.uint8)
+    solid = (photo.opacity > THRESHOLD).view(np.uint8)
     edge = solid - cv2.erode(solid, np.ones((5, 5), np.uint8))
     return bool(min(cv2.mean(photo.colours, edge)[:3]) > _PALE)

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from popout.data.images import resize
+from popout.data.masks import THRESHOLD
 from popout.training.augment import blurred, log_uniform, smooth_field
 from popout.training.examples import Planes
 from popout.training.scenes.simple import plain_backdrop
@@ -29,7 +30,7 @@ def with_colour_fault(planes: Planes, rng: np.random.Generator) -> np.ndarray:
 def with_decoy(rgb: np.ndarray, label: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Paints out a patch of background, so that the marks of painting give no object away."""
     shifted = np.roll(label, rng.integers(len(label), size=2), (0, 1))
-    return _painted_out(rgb, (shifted > 128) & (label == 0), rng)
+    return _painted_out(rgb, (shifted > THRESHOLD) & (label == 0), rng)
 
 
 def _dimmed(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:

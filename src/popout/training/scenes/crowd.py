@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from popout.data.masks import THRESHOLD
 from popout.data.objects import Box
 from popout.ops.holes import fill_holes
 from popout.training.examples import Planes
@@ -25,13 +26,13 @@ def crowd_scene(planes: Planes, donors: Donors, rng: np.random.Generator) -> Pla
     Those far behind the object are background, and those beside it are objects too. One that
     stands well in front takes its place.
     """
-    known, box = np.isfinite(planes.nearness), Box.around(planes.label > 128)
+    known, box = np.isfinite(planes.nearness), Box.around(planes.label > THRESHOLD)
     if box is None or not known.any():
         return planes
     own = cut_out(planes, rng)
     scene = Planes(*(plane.copy() for plane in planes))
     scene.nearness[...] = fill_holes(scene.nearness, known)
-    level = float(np.median(scene.nearness[scene.label > 128]))
+    level = float(np.median(scene.nearness[scene.label > THRESHOLD]))
     if rng.random() < 0.22 and (front := whole_cutout(donors, rng)):
         _paste_in_front(scene, front, level, rng)
         return scene

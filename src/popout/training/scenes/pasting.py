@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from popout.data.images import resize, resize_nearest
+from popout.data.masks import THRESHOLD
 from popout.data.objects import Box
 from popout.training.augment import blurred, jittered
 from popout.training.examples import Planes
@@ -25,7 +26,9 @@ class Cutout(NamedTuple):
 
 def cut_out(planes: Planes, rng: np.random.Generator) -> Cutout | None:
     """The largest piece of the label, with its measured shape if it has depth."""
-    count, owner, stats, _ = cv2.connectedComponentsWithStats((planes.label > 128).view(np.uint8))
+    count, owner, stats, _ = cv2.connectedComponentsWithStats(
+        (planes.label > THRESHOLD).view(np.uint8)
+    )
     if count == 1:
         return None
     mask = owner == 1 + stats[1:, cv2.CC_STAT_AREA].argmax()

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from popout.data.images import resize, resize_nearest
+from popout.data.masks import THRESHOLD
 from popout.training.augment import blurred, smooth_field
 from popout.training.examples import Planes
 
@@ -16,7 +17,7 @@ _CLUTTER_SIDE = 128
 
 def with_made_up_depth(planes: Planes, rng: np.random.Generator) -> Planes:
     """The labelled object stands on a ground or a pedestal, in front of clutter and a wall."""
-    size, mask = len(planes.rgb), planes.label > 128
+    size, mask = len(planes.rgb), planes.label > THRESHOLD
     if not mask.any():
         return planes
     left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
